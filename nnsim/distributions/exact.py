@@ -1,0 +1,53 @@
+"""The quantities that need no training set: the Bayes risk and the k-NN limit."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.distributions.eta import Eta
+from nnsim.distributions.marginals import Product, Uniform
+from nnsim.distributions.quadrature import BATCHES, batch_size, sobol_batches
+from nnsim.stats.intervals import Estimate, exact, mean_of
+from nnsim.stats.streams import fixed
+from nnsim.theory.nearest import pointwise_limit
+
+
+class Limits(NamedTuple):
+    bayes: Estimate
+    limit: Estimate
+    excess: Estimate  # limit - bayes, whose errors largely cancel when both are sampled
+
+
+@lru_cache(maxsize=4096)
+def limits(eta: Eta, d: int, k: int | None) -> Limits:
+    """The limit is that of k-NN, or the Bayes risk again if k is None."""
+    closed = eta.closed_form() if isinstance(eta.marginal, Uniform) else None
+    if closed and k in (None, 1, 2):
+        bayes, limit = closed[0], closed[k is not None]
+    elif nodes := eta.nodes(d):
+        bayes, limit = (
+            float((pointwise_limit(nodes.values, j) * nodes.weights).sum() / nodes.weights.sum())
+            for j in (None, k)
+        )
+        bayes = closed[0] if closed else bayes
+    else:
+        sampled = _sampled(eta, d)
+        least, means = (pointwise_limit(sampled, j).mean(axis=1) for j in (None, k))
+        return Limits(mean_of(least), mean_of(means), mean_of(means - least))
+    return Limits(exact(bayes), exact(limit), exact(limit - bayes))
+
+
+@lru_cache(maxsize=8)
+def _sampled(eta: Eta, d: int) -> Floats:
+    return np.array([eta(points) for points in _batches(eta, d)])
+
+
+def _batches(eta: Eta, d: int) -> Iterator[Floats]:
+    if isinstance(eta.marginal, Product):
+        width = eta.width or d
+        return map(eta.marginal.ppf, sobol_batches(width, batch_size(width)))
+    rng = fixed("limits", eta.marginal, d)
+    return (eta.marginal.sample(rng, batch_size(d), d) for _ in range(BATCHES))

@@ -1,0 +1,127 @@
+"""Distributions of X."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from nnsim.arrays import Floats
+from nnsim.parameters import Number
+from nnsim.registry import Family, parameter, register
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marginal(Family):
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        raise NotImplementedError
+
+    def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
+        """A function that gives the next n points of one sequence, however it is cut up."""
+        return lambda n: self.sample(rng, n, d)
+
+    def on_cube(self, d: int) -> bool:
+        raise NotImplementedError
+
+
+class Density(NamedTuple):
+    """One coordinate's density, for the skip engine.
+
+    Its log is left·log(1 + x) + right·log(1 - x) - curvature·x²/2 + constant.
+    """
+
+    left: float
+    right: float
+    curvature: float
+    constant: float
+    mode: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product(Marginal):
+    """Independent, identically distributed coordinates in [-1, 1]."""
+
+    def cdf(self, x: Floats) -> Floats:
+        raise NotImplementedError
+
+    def ppf(self, u: Floats) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def density(self) -> Density | None:
+        """None where it is unbounded."""
+        raise NotImplementedError
+
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return self.ppf(rng.random((n, d)))
+
+    def on_cube(self, d: int) -> bool:
+        return True
+
+
+@register("marginal", "uniform")
+class Uniform(Product):
+    """Uniform on the cube [-1, 1]^d."""
+
+    density = Density(0.0, 0.0, 0.0, -math.log(2), 0.0)
+
+    def cdf(self, x: Floats) -> Floats:
+        return (x + 1) / 2
+
+    def ppf(self, u: Floats) -> Floats:
+        x = 2 * u
+        x -= 1
+        return x
+
+
+@register("marginal", "beta")
+@dataclass(frozen=True, kw_only=True)
+class Beta(Product):
+    """2·Beta(a, b) - 1 in each coordinate."""
+
+    a: float = parameter(Number(0.1, 10_000), 2.0)
+    b: float = parameter(Number(0.1, 10_000), 2.0)
+
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return 2 * rng.beta(self.a, self.b, (n, d)) - 1
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.asarray(special.betainc(self.a, self.b, (x + 1) / 2))
+
+    def ppf(self, u: Floats) -> Floats:
+        return np.asarray(2 * special.betaincinv(self.a, self.b, u) - 1)
+
+    @property
+    def density(self) -> Density | None:
+        left, right = self.a - 1, self.b - 1
+        if min(left, right) < 0:
+            return None
+        constant = -float(special.betaln(self.a, self.b)) - (self.a + self.b - 1) * math.log(2)
+        mode = (left - right) / (left + right) if left + right else 0.0
+        return Density(left, right, 0.0, constant, mode)
+
+
+@register("marginal", "normal")
+@dataclass(frozen=True, kw_only=True)
+class Normal(Product):
+    """N(0, sigma²) in each coordinate, truncated to the cube."""
+
+    sigma: float = parameter(Number(1e-6, 1e6), 0.5)
+
+    @property
+    def _inside(self) -> float:
+        return math.erf(1 / (self.sigma * math.sqrt(2)))
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.asarray(0.5 + special.erf(x / (self.sigma * math.sqrt(2))) / (2 * self._inside))
+
+    def ppf(self, u: Floats) -> Floats:
+        x = self.sigma * math.sqrt(2) * special.erfinv((2 * u - 1) * self._inside)
+        return np.asarray(np.clip(x, -1, 1))
+
+    @property
+    def density(self) -> Density:
+        constant = -math.log(self.sigma * math.sqrt(2 * math.pi) * self._inside)
+        return Density(0.0, 0.0, self.sigma**-2, constant, 0.0)

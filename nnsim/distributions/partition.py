@@ -1,0 +1,42 @@
+"""How often a test point's cell of the proof's partition holds no training point."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.distributions.marginals import Marginal, Product, Uniform
+from nnsim.distributions.quadrature import sobol_batches
+from nnsim.stats.intervals import Estimate, exact, mean_of
+from nnsim.theory.nearest import cells_per_side
+
+_MOST_LISTED = 1 << 18
+
+
+@lru_cache(maxsize=4096)
+def empty_cell_probability(marginal: Marginal, d: int, m: int) -> Estimate | None:
+    """The sum over cells of mass·(1 - mass)^m; None where the masses are unknown."""
+    side = cells_per_side(d, m)
+    cells = side**d
+    if not isinstance(marginal, Product):
+        return None
+    if side == 1:
+        return exact(0.0)
+
+    def mass(index: Floats) -> Floats:
+        return marginal.cdf(2 * (index + 1) / side - 1) - marginal.cdf(2 * index / side - 1)
+
+    def total(masses: Floats) -> float:
+        with np.errstate(divide="ignore"):  # a cell may hold all the mass
+            return float(cells * np.mean(masses * np.exp(m * np.log1p(-masses))))
+
+    if isinstance(marginal, Uniform):
+        return exact(total(np.array(1 / cells)))
+    if cells <= _MOST_LISTED:
+        one_axis, masses = mass(np.arange(side, dtype=float)), np.ones(1)
+        for _ in range(d):
+            masses = np.outer(masses, one_axis).ravel()
+        return exact(total(masses))
+    # Cells are sampled evenly, not by mass: the nearly empty ones are the ones that count.
+    batches = sobol_batches(d, 1024)
+    return mean_of(np.array([total(mass(np.floor(u * side)).prod(axis=1)) for u in batches]))

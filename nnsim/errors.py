@@ -1,0 +1,27 @@
+"""What can go wrong, and the exit status that each kind gives."""
+
+
+class NnsimError(Exception):
+    """Base of every error that nnsim raises on purpose."""
+
+    exit_status = 1
+
+
+class ConfigError(NnsimError):
+    """Bad config or usage. Raised before any work starts."""
+
+    exit_status = 2
+
+
+class RunError(NnsimError):
+    """The run failed: a dead worker, a full disk. Finished work is kept."""
+
+
+class PluginError(RunError):
+    """A plug-in raised, or returned something impossible."""
+
+
+class Incomplete(NnsimError):
+    """Work is still missing; running again goes on from here."""
+
+    exit_status = 3

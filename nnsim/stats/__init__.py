@@ -1,0 +1,1 @@
+"""Streams, intervals, checks and slopes."""

@@ -1,0 +1,96 @@
+"""Estimates with standard errors and 95% intervals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from nnsim.arrays import Floats
+
+Z = 1.959963984540054
+_FEW_EVENTS = 10  # a standard error of under this many events means under about 100 were seen
+
+
+class Estimate(NamedTuple):
+    value: float
+    se: float
+    lo: float
+    hi: float
+
+    @property
+    def spread(self) -> float:
+        """The standard error that the interval's width amounts to."""
+        return (self.hi - self.lo) / (2 * Z)
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        """The sum of two independent estimates."""
+        value = self.value + other.value
+        down = math.hypot(self.value - self.lo, other.value - other.lo)
+        up = math.hypot(self.hi - self.value, other.hi - other.value)
+        return Estimate(value, math.hypot(self.se, other.se), value - down, value + up)
+
+    def within(self, low: float, high: float) -> "Estimate":
+        """With the interval cut to what is possible, though never past the estimate itself."""
+        low, high = min(low, self.value), max(high, self.value)
+        return self._replace(lo=max(self.lo, low), hi=min(self.hi, high))
+
+    def columns(self, name: str, interval: bool = False) -> dict[str, float]:
+        ends = {f"{name}_lo": self.lo, f"{name}_hi": self.hi} if interval else {}
+        return {name: self.value, f"{name}_se": self.se, **ends}
+
+
+def exact(value: float) -> Estimate:
+    return Estimate(value, 0.0, value, value)
+
+
+def student(count: float, tail: float = 0.025) -> float:
+    return -float(special.stdtrit(count - 1, tail))
+
+
+def mean_of(values: Floats, event: float = 0.0, resolution: float = 0.0) -> Estimate:
+    """The mean of independent values, with Student's t interval; one value has no error.
+
+    `event` is how far one rare event would move the mean. If few were seen, the sample variance
+    says too little, and the interval becomes a score interval: it holds every mean that is
+    within t errors once the events needed to get there are added to the variance.
+    `resolution` is the rounding error, below which nothing is claimed.
+    """
+    count = len(values)
+    shifted = values - values[0]  # so that equal values have exactly their own mean and no spread
+    offset = float(shifted.mean())
+    mean = float(values[0]) + offset
+    if count == 1:
+        return Estimate(mean, math.nan, math.nan, math.nan)
+    se = max(math.sqrt(np.square(shifted - offset).sum() / (count * (count - 1))), resolution)
+    t = student(count)
+    half = t * se
+    if se < _FEW_EVENTS * event:
+        unseen = t * t * event / 2
+        half = unseen + math.hypot(unseen, half)
+    return Estimate(mean, max(se, event), mean - half, mean + half)
+
+
+def proportion(count: int, trials: int) -> Estimate:
+    """With the Clopper-Pearson interval."""
+    share = count / trials
+    lo = special.betaincinv(count, trials - count + 1, 0.025) if count else 0.0
+    hi = special.betaincinv(count + 1, trials - count, 0.975) if count < trials else 1.0
+    return Estimate(share, math.sqrt(share * (1 - share) / trials), float(lo), float(hi))
+
+
+def mean_of_crossings(values: Floats, size: float, trials: int) -> Estimate:
+    """For means of terms that are 0 or `size`: spans t and Clopper-Pearson on the pooled count."""
+    t = mean_of(values)
+    pooled = proportion(round(t.value / size * trials), trials)
+    lo, hi = min(t.lo, size * pooled.lo), max(t.hi, size * pooled.hi)
+    return Estimate(t.value, max(t.se, size / trials), lo, hi).within(0, size)
+
+
+def quantile(values: Floats, level: float, largest: float) -> Estimate:
+    """A sample quantile of values in [0, largest], between two order statistics."""
+    ordered = np.concatenate([[0.0], np.sort(values), [largest]])
+    below = special.bdtr(np.arange(len(values) + 1), len(values), level)
+    lo, hi = np.searchsorted(below, [0.025, 0.975])
+    value = float(np.quantile(values, level, method="inverted_cdf"))
+    return Estimate(value, math.nan, float(ordered[lo]), float(ordered[hi + 1]))

@@ -1,0 +1,1 @@
+"""Bounds and limits, as pure formulas."""
