@@ -1,0 +1,39 @@
+"""The k best points so far, as a max-heap by (distance, index): the earliest wins a tie."""
+
+from nnsim.arrays import Floats, Ints
+from nnsim.jit import inlined, kernel
+
+
+@inlined
+def _worse(distance: float, index: int, other_distance: float, other_index: int) -> bool:
+    return (distance > other_distance) | ((distance == other_distance) & (index > other_index))
+
+
+@inlined
+def replace_worst(distances: Floats, indices: Ints, size: int, distance: float, index: int) -> None:
+    hole, child = 0, 1
+    while child < size:
+        other = min(child + 1, size - 1)
+        child += _worse(distances[other], indices[other], distances[child], indices[child])
+        if not _worse(distances[child], indices[child], distance, index):
+            break
+        distances[hole], indices[hole] = distances[child], indices[child]
+        hole, child = child, 2 * child + 1
+    distances[hole], indices[hole] = distance, index
+
+
+@inlined
+def offer(distances: Floats, indices: Ints, distance: float, index: int) -> None:
+    if distance <= distances[0] and _worse(distances[0], indices[0], distance, index):
+        replace_worst(distances, indices, len(distances), distance, index)
+
+
+@kernel
+def sort_heaps(distances: Floats, indices: Ints) -> None:
+    """Turn each row from a heap into a list, nearest first."""
+    for row in range(len(distances)):
+        values, names = distances[row], indices[row]
+        for last in range(len(values) - 1, 0, -1):
+            distance, index = values[last], names[last]
+            values[last], names[last] = values[0], names[0]
+            replace_worst(values, names, last, distance, index)

@@ -1,0 +1,81 @@
+"""Rough seconds per replicate, from fixed formulas and never from timing this machine.
+
+They pick the search, size the batches and refuse hopeless cells. They also decide
+`engine: auto`, so changing `by_drawing` or `by_skipping` changes which numbers a config gives.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from nnsim.arrays import Floats
+from nnsim.distributions.marginals import Product, Uniform
+from nnsim.neighbors.metrics import log_ball_volume
+from nnsim.neighbors.sample import block_size
+
+_NS = 1e-9
+
+
+def by_screen(n: int, count: int, d: int, k: int) -> float:
+    return n * (count * (d + 2) * 0.025 + 30 + 4 * d) * _NS + _heaps(n, count, k)
+
+
+def by_grid(n: int, count: int, d: int, k: int) -> float:
+    if d > 6:
+        return math.inf
+    visits = 45 * math.pow(2.3, d - 1) * math.pow(k, 0.6)
+    return (count * (6 + 3 * d * d) + n * visits) * _NS + _heaps(n, min(count, 4 * k), k)
+
+
+def _heaps(n: int, m: int, k: int) -> float:
+    return n * min(k, m) * (1 + math.log(max(m / k, 1))) * 12 * math.log2(k) * _NS
+
+
+def by_drawing(n: int, m: int, d: int, k: int) -> float:
+    count = min(m, block_size(d))
+    search = min(by_screen(n, count, d, 1), by_grid(n, count, d, 1))
+    return m / count * search + m * (d + 1) * 3 * _NS + _heaps(n, m, k)
+
+
+def by_skipping(n: int, m: int, d: int, k: int, p: float, marginal: Product) -> float:
+    log_share, log_envelope = _envelopes(marginal, d, p)
+    # After t arrivals the ball holds a share of about k/t, and q(t) of arrivals are proposed.
+    log_t = np.linspace(math.log(k), math.log(m), 50)
+    log_q = np.interp(math.log(k) - log_t, log_share, log_envelope - log_share)
+    rate = np.exp(np.minimum(log_q + math.log(k), log_t))
+    proposals = k + float(np.trapezoid(rate, log_t))
+    plain = isinstance(marginal, Uniform) and p in (2, math.inf)
+    return n * proposals * (80 + (18 if plain else 70) * d) * _NS + _heaps(n, m, k)
+
+
+@lru_cache(maxsize=256)
+def _envelopes(marginal: Product, d: int, p: float) -> tuple[Floats, Floats]:
+    """For balls of rising radius around a typical point: log P(ball) and log P(envelope).
+
+    P(ball) is a saddlepoint approximation: each offset's density is tilted by exp(-|z|^p), z in
+    units of a scale that sets the radius.
+    """
+    p = min(p, 32.0)
+    x = marginal.ppf((np.arange(24) + 0.5) / 24)[:, None]
+    scale = np.geomspace(1e-4, 100, 80)[:, None, None] * np.std(x)
+    edges = np.linspace(-1, 1, 65) * np.minimum(12 ** (1 / p), 2 / scale)
+    power = np.abs((edges[..., 1:] + edges[..., :-1]) / 2) ** p
+    tilted = np.diff(marginal.cdf(np.clip(x + scale * edges, -1, 1))) * np.exp(-power)
+    mass = tilted.sum(axis=-1)
+    mean = (tilted * power).sum(axis=-1) / mass
+    variance = ((tilted * power**2).sum(axis=-1) / mass - mean**2).mean(axis=1)
+    exponent = d * (np.log(mass) + mean).mean(axis=1)
+    log_share = exponent - np.log1p(np.sqrt(2 * math.pi * d * variance))
+
+    radius = scale[:, 0] * (d * mean.mean(axis=1, keepdims=True)) ** (1 / p)
+    low, high = np.maximum(x.T - radius, -1), np.minimum(x.T + radius, 1)
+    assert marginal.density
+    left, right, curvature, constant, mode = marginal.density
+    top = np.clip(mode, low, high)
+    peak = special.xlog1py(left, top) + special.xlog1py(right, -top) - curvature * top**2 / 2
+    ball = log_ball_volume(d, p) + d * np.log(radius[:, 0])
+    volume = np.minimum(ball, d * np.log(high - low).mean(axis=1))
+    log_envelope = volume + d * (peak.mean(axis=1) + constant)
+    return np.maximum.accumulate(log_share), np.maximum(log_envelope, log_share)

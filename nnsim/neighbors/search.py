@@ -1,0 +1,66 @@
+"""Exact k-nearest-neighbour search over training points that arrive in blocks."""
+
+import numpy as np
+
+from nnsim.arrays import Floats, Ints
+from nnsim.neighbors import cost
+from nnsim.neighbors.sample import Neighbors, Points
+
+_SECONDS_PER_CALL = 0.2
+
+
+class Search:
+    """Keeps only the points that are some query's neighbour, so memory does not grow with m."""
+
+    def __init__(self, queries: Floats, k: int, p: float) -> None:
+        self._queries, self._p = queries, p
+        self._distances = np.full((len(queries), k), np.inf)
+        self._indices = np.full((len(queries), k), -1, np.int64)  # rows of the pool; -1 for none
+        self._pool = Points(queries[:0], np.empty(0))
+
+    def add(self, block: Points) -> None:
+        from nnsim.neighbors.compiled import grid, screen
+
+        (n, k), (count, d), first = self._distances.shape, block.x.shape, len(self._pool.x)
+        by_grid = cost.by_grid(n, count, d, k) < cost.by_screen(n, count, d, k)
+        search = grid.search if by_grid else screen.search
+        # At worst every pair is measured, and enters a heap.
+        step = max(32, int(_SECONDS_PER_CALL / (count * (d + k.bit_length()) * 1e-10)))
+        for top in range(0, n, step):
+            rows = slice(top, top + step)
+            heaps = self._distances[rows], self._indices[rows]
+            search(self._queries[rows], block.x, first, self._p, *heaps)
+        used, self._indices = _renumber(self._indices, first + count)
+        old = used.searchsorted(first)
+        fresh = block.take(used[old:] - first)
+        self._pool = self._pool.take(used[:old]).then(fresh) if old else fresh
+
+    def nearest(self) -> Neighbors:
+        """Nearest first."""
+        from nnsim.neighbors.compiled.heap import sort_heaps
+
+        distances, indices = self._distances.copy(), self._indices.copy()
+        k = distances.shape[1]
+        if k > 1:
+            step = max(1, (1 << 21) // k)
+            for top in range(0, len(distances), step):
+                sort_heaps(distances[top : top + step], indices[top : top + step])
+        return Neighbors(self._pool, indices, distances[:, 0].copy())
+
+
+def narrow(neighbors: Neighbors, queries: int, k: int) -> Neighbors:
+    """Exactly what a search for only the first queries and the first k would have found."""
+    if neighbors.index.shape == (queries, k):
+        return neighbors
+    used, index = _renumber(neighbors.index[:queries, :k], len(neighbors.points.x))
+    return Neighbors(neighbors.points.take(used), index, neighbors.distance[:queries])
+
+
+def _renumber(index: Ints, size: int) -> tuple[Ints, Ints]:
+    """The rows in use, in order, and `index` as positions among them. -1 stays -1."""
+    in_use = np.zeros(size + 1, bool)
+    in_use[index] = True
+    used = np.flatnonzero(in_use[:size])
+    position = np.empty(size + 1, np.int64)
+    position[used], position[-1] = np.arange(len(used)), -1
+    return used, position[index]

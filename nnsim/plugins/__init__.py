@@ -1,0 +1,1 @@
+"""Users' own eta families, marginals and classifiers."""

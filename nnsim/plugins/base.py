@@ -1,0 +1,87 @@
+"""A user's function as a family: its identity, and calling it so that errors name their line."""
+
+import hashlib
+import inspect
+import secrets
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from nnsim.errors import PluginError
+from nnsim.registry import Family
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    digest: str
+    file: str
+    line: int
+    function: Callable[..., Any] = field(compare=False)
+
+    @classmethod
+    def of(cls, name: str, function: Callable[..., Any]) -> "Plugin":
+        code = inspect.unwrap(function).__code__
+        module = sys.modules.get(function.__module__)
+        if module and function.__module__ != "__main__":
+            cloudpickle.register_pickle_by_value(module)  # workers may not be able to import it
+        path = Path(code.co_filename)
+        # With no file to hash, as in a notebook, a random digest keeps old work from being reused.
+        text = path.read_bytes() if path.is_file() else secrets.token_bytes()
+        return cls(name, hashlib.sha256(text).hexdigest(), str(path), code.co_firstlineno, function)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugged(Family):
+    plugin: Plugin
+    arguments: tuple[tuple[str, Any], ...]
+
+    @property
+    def name(self) -> str:
+        return self.plugin.name
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(self.arguments)
+
+    @property
+    def source(self) -> str:
+        """The file's digest, and the plain values that the function reads from outside itself."""
+        outside = inspect.getclosurevars(inspect.unwrap(self.plugin.function))
+        values = {**outside.globals, **outside.nonlocals}
+        plain = {k: v for k, v in values.items() if isinstance(v, int | float | str)}
+        plain.pop("__file__", None)  # a copy of the file is the same plug-in
+        return f"{self.plugin.digest} {sorted(plain.items())}"
+
+    def call(self, *args: Any) -> Any:
+        with self.blamed():
+            return self.plugin.function(*args, **self.parameters)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            line = line_in(self.plugin.file, error) or self.plugin.line
+            raise PluginError(
+                f"{self.plugin.file}:{line}: {self} raised {describe(error)}"
+            ) from error
+
+
+def line_in(file: str, error: BaseException) -> int | None:
+    """The innermost line of `file` that the error passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return next((frame.lineno for frame in reversed(frames) if frame.filename == file), None)
+
+
+def describe(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())

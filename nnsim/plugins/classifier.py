@@ -1,0 +1,66 @@
+"""A user's scikit-learn-style estimator, as a rule."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnsim.arrays import Bools, Floats
+from nnsim.errors import ConfigError, PluginError
+from nnsim.learners.rule import Cost, Prediction, Problem, Rule, against_bayes
+from nnsim.neighbors.sample import Sample
+from nnsim.plugins.base import Plugged
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginClassifier(Plugged, Rule):
+    @cached_property
+    def source(self) -> str:
+        """With the version of the estimator's library, whose numbers these really are."""
+        library = type(self.call()).__module__.partition(".")[0]
+        return f"{super().source} {getattr(sys.modules.get(library), '__version__', '')}"
+
+    def probe(self, d: int) -> None:
+        estimator = self.call()
+        if not all(callable(getattr(estimator, method, None)) for method in ("fit", "predict")):
+            raise ConfigError(f"{self.plugin} must return an object with fit and predict methods")
+
+    def predict(
+        self, problems: Sequence[Problem], sample: Sample
+    ) -> Iterator[tuple[int, Prediction]]:
+        training, queries = sample.training().read(max(p.m for p in problems)), sample.queries()
+        seed = int(sample.streams.of("estimator").integers(2**31))
+        for position, problem in enumerate(problems):
+            x, coins = training.take(slice(problem.m))
+            asked = queries.x[: sample.queries_at(problem.m)]
+            votes = self._votes(x, coins < problem.eta(x), asked, seed)
+            yield position, against_bayes(votes, problem.eta(sample.test.x))
+
+    def _votes(self, x: Floats, labels: Bools, queries: Floats, seed: int) -> Bools:
+        if labels.all() or not labels.any():  # many estimators refuse to fit one class
+            return np.full(len(queries), labels[0])
+        estimator = self.call()
+        with self.blamed():
+            _set_random_state(estimator, seed)
+            estimator.fit(x.copy(), labels.astype(int))
+            predicted = np.ravel(estimator.predict(queries.copy()))
+        if len(predicted) != len(queries) or not np.isin(predicted, [0, 1]).all():
+            raise PluginError(f"{self.plugin} must predict one label, 0 or 1, per point")
+        return np.asarray(predicted == 1)
+
+    def cost(self, problems: Sequence[Problem], queries: int) -> Cost:
+        d, ms = problems[0].d, [problem.m for problem in problems]
+        seconds = sum(2e-3 + (m + queries) * d * 1e-6 for m in ms)  # a guess
+        return Cost(seconds, 32 * (max(ms) + queries) * (d + 1))
+
+
+def _set_random_state(estimator: Any, seed: int) -> None:
+    if hasattr(estimator, "get_params"):  # reaches into pipelines too
+        names = [name for name in estimator.get_params() if name.endswith("random_state")]
+        if names:
+            estimator.set_params(**dict.fromkeys(names, seed))
+    elif hasattr(estimator, "random_state"):
+        estimator.random_state = seed

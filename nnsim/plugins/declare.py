@@ -1,0 +1,94 @@
+"""The decorators that turn functions into names for a config, and loading a file of them."""
+
+import inspect
+import runpy
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nnsim.errors import ConfigError, NnsimError, PluginError
+from nnsim.parameters import REQUIRED, Anything, Parameter
+from nnsim.plugins.base import Plugged, Plugin, describe, line_in
+from nnsim.plugins.classifier import PluginClassifier
+from nnsim.plugins.eta import PluginEta
+from nnsim.plugins.marginal import PluginMarginal
+from nnsim.registry import DEFINITIONS, Definition
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def eta_family(name: str, *, lipschitz: bool = True) -> Callable[[F], F]:
+    """Register `f(x, c, ...)` as an eta: x is points by d, and it returns a value per point.
+
+    It is declared c-Lipschitz unless `lipschitz=False`. Further parameters become config keys.
+    """
+    return _declare("eta", name, PluginEta, ("x", "c"), declared_lipschitz=lipschitz)
+
+
+def marginal(name: str) -> Callable[[F], F]:
+    """Register `f(rng, n, d, ...)` as a marginal: it returns n independent points in d dimensions."""
+    return _declare("marginal", name, PluginMarginal, ("rng", "n", "d"))
+
+
+def classifier(name: str) -> Callable[[F], F]:
+    """Register a function that returns a new scikit-learn-style estimator, for use as a `rule`."""
+    return _declare("rule", name, PluginClassifier, ())
+
+
+def _declare(
+    role: str, name: str, family: type[Plugged], leading: tuple[str, ...], **fields: Any
+) -> Callable[[F], F]:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise ConfigError('a plug-in needs a one-line name, as in @nnsim.eta_family("mine")')
+    key = name.strip().lower()
+    if key in DEFINITIONS[role] and DEFINITIONS[role][key].built_in:
+        raise ConfigError(f"{name} is already a built-in {role}; choose another name")
+
+    def add(function: F) -> F:
+        if not inspect.isfunction(inspect.unwrap(function)):
+            raise ConfigError(f"{name} must be a function; wrap a class in one that returns it")
+        plugin, parameters = Plugin.of(name.strip(), function), _parameters(name, function, leading)
+
+        def build(**given: Any) -> Plugged:
+            arguments = tuple((parameter, given[parameter]) for parameter in parameters)
+            return family(plugin=plugin, arguments=arguments, **fields)
+
+        summary = (inspect.getdoc(function) or "A plug-in.").partition("\n")[0]
+        DEFINITIONS[role][key] = Definition(plugin.name, summary, parameters, build, built_in=False)
+        return function
+
+    return add
+
+
+def _parameters(
+    name: str, function: Callable[..., Any], leading: tuple[str, ...]
+) -> dict[str, Parameter]:
+    declared = inspect.signature(function).parameters.values()
+    named = [p for p in declared if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    if sum(p.kind != p.KEYWORD_ONLY for p in named) < len(leading):
+        raise ConfigError(f"{name} must take ({', '.join(leading)}) as its first arguments")
+    own = named[len(leading) :]
+    if any(p.name.lower() == "family" for p in own):
+        raise ConfigError(f"{name} cannot have a parameter called family")
+    return {
+        p.name: Parameter(Anything(), REQUIRED if p.default is p.empty else p.default) for p in own
+    }
+
+
+def load(paths: Iterable[Path]) -> None:
+    """Run each file. By path and not by import, so that its functions travel to workers whole."""
+    for path in dict.fromkeys(paths):
+        if not path.is_file():
+            raise ConfigError(f"{path}: no such plug-in file")
+        before = {(r, k): d for r, known in DEFINITIONS.items() for k, d in known.items()}
+        try:
+            runpy.run_path(str(path))
+        except SyntaxError as error:
+            raise ConfigError(f"{error.filename or path}:{error.lineno}: {error.msg}") from error
+        except NnsimError as error:
+            raise type(error)(f"{path}:{line_in(str(path), error)}: {error}") from error
+        except (Exception, SystemExit) as error:
+            raise PluginError(f"{path}:{line_in(str(path), error)}: {describe(error)}") from error
+        for (role, key), definition in before.items():
+            if DEFINITIONS[role][key] is not definition:
+                raise ConfigError(f"{path}: another plug-in file already defines {role} {key}")

@@ -1,0 +1,62 @@
+"""A user's marginal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.distributions.marginals import Marginal
+from nnsim.distributions.quadrature import batch_size
+from nnsim.errors import ConfigError, NnsimError, PluginError
+from nnsim.neighbors.sample import block_size
+from nnsim.plugins.base import Plugged
+from nnsim.stats.streams import fixed
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginMarginal(Plugged, Marginal):
+    def sample(
+        self, rng: np.random.Generator, n: int, d: int, failure: type[NnsimError] = PluginError
+    ) -> Floats:
+        returned = self.call(rng, n, d)
+        with self.blamed():
+            x = np.array(returned, float, order="C")
+        if x.shape != (n, d):
+            raise failure(f"{self.plugin} must return shape (n, d) = {(n, d)}, not {x.shape}")
+        if not np.abs(x).max() < 1e100:
+            raise failure(
+                f"{self.plugin} returned a coordinate that is NaN, infinite or past 1e100"
+            )
+        return x
+
+    def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
+        """Calls come in a fixed schedule of sizes, since the points may depend on n.
+
+        Each block is shuffled, so that its start is a fair sample even if it came sorted.
+        """
+        waiting, size = np.empty((0, d)), 128
+
+        def read(n: int) -> Floats:
+            nonlocal waiting, size
+            while len(waiting) < n:
+                waiting = np.concatenate([waiting, rng.permutation(self.sample(rng, size, d))])
+                size = min(2 * size, block_size(d))
+            taken, waiting = waiting[:n], waiting[n:]
+            return taken
+
+        return read
+
+    def on_cube(self, d: int) -> bool:
+        return _probed_reach(self, d) <= 1
+
+    def probe(self, d: int) -> None:
+        first, second = (self.sample(fixed("probe"), 16, d, ConfigError) for _ in range(2))
+        if not np.array_equal(first, second):
+            raise ConfigError(f"{self.plugin} must take all its randomness from rng")
+
+
+@lru_cache(maxsize=256)
+def _probed_reach(marginal: PluginMarginal, d: int) -> float:
+    return float(np.abs(marginal.sample(fixed("probe"), batch_size(d), d)).max())
