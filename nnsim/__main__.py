@@ -1,0 +1,3 @@
+from nnsim.cli import main
+
+main(prog_name="nnsim")

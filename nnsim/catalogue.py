@@ -1,0 +1,56 @@
+"""What `nnsim list` shows and `nnsim init` copies."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from nnsim import learners  # noqa: F401  (importing it registers every built-in family)
+from nnsim.config.nodes import suggest
+from nnsim.errors import ConfigError
+from nnsim.parameters import REQUIRED, spell
+from nnsim.registry import DEFINITIONS
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the examples inside the package; a checkout has them beside it.
+_EXAMPLES = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+_ROLES = ("eta", "marginal", "rule", "metric", "hypothesis_class")
+
+
+def _examples() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_EXAMPLES.glob("*.yaml"))}
+
+
+def listing() -> Iterator[str]:
+    for role in _ROLES:
+        yield f"{role}:"
+        for definition in DEFINITIONS[role].values():
+            yield _entry(definition.name, definition.summary)
+            for name, parameter in definition.parameters.items():
+                default = parameter.default
+                shown = "required" if default is REQUIRED else f"default {spell(default)}"
+                yield _entry("", f"{name}: {parameter.kind}" + f"; {shown}" * (default is not None))
+        yield ""
+    yield "examples, for `nnsim init NAME`:"
+    for name, path in _examples().items():
+        yield _entry(name, path.read_text("utf-8").partition("\n")[0].lstrip("# "))
+
+
+def _entry(name: str, text: str) -> str:
+    return textwrap.fill(text, 100, initial_indent=f"  {name:15} ", subsequent_indent=" " * 20)
+
+
+def copy_example(name: str) -> list[Path]:
+    """The config, and its plug-in file if it has one, into the working directory."""
+    examples = _examples()
+    config = examples.get(name.lower().removesuffix(".yaml"))
+    if config is None:
+        raise ConfigError(f"there is no example {name}; {suggest(name, examples)}")
+    sources = [path for path in (config, config.with_suffix(".py")) if path.exists()]
+    targets = [Path(path.name) for path in sources]
+    for target in targets:
+        if target.exists() or target.is_symlink():
+            raise ConfigError(f"{target} already exists, and init never overwrites")
+    for source, target in zip(sources, targets, strict=True):
+        with target.open("xb") as file:
+            file.write(source.read_bytes())
+    return targets

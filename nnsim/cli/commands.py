@@ -1,0 +1,222 @@
+"""The commands."""
+
+import logging
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nnsim.cli import options
+from nnsim.cli.exits import CHECK_FAILED, Commands
+from nnsim.errors import ConfigError
+from nnsim.version import __version__
+
+if TYPE_CHECKING:
+    from nnsim.workflow import Run
+
+log = logging.getLogger("nnsim")
+
+_MOST_LISTED = 40
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="nnsim %(version)s")
+def main() -> None:
+    """A Monte Carlo laboratory for nearest-neighbour learning theory.
+
+    Start with `nnsim init`, then `nnsim run quickstart.yaml`.
+
+    Exit status: 0 done; 1 the run failed; 2 bad config or usage; 3 incomplete, run it again;
+    4 a check failed; 130 and 143 after SIGINT and SIGTERM.
+    """
+
+
+def _prepare(
+    config: Path,
+    out: Path | None,
+    overrides: Sequence[str],
+    plugins: Sequence[Path],
+    quiet: bool,
+    **how: bool,
+) -> "Run":
+    from nnsim.config.study import load
+    from nnsim.plugins import declare
+    from nnsim.workflow import Run
+
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    declare.load(plugins)
+    study = load(config, overrides)
+    return Run(study, out or Path("results", study.name), **how)
+
+
+def _finish(current: "Run", no_report: bool, quiet: bool) -> None:
+    from nnsim.output import results, terminal, verdicts
+
+    tables = current.finish(report=not no_report)
+    failed = not results.failures(tables).empty
+    if not quiet:
+        click.echo(terminal.render(tables))
+        log.info("results are in %s", current.out)
+    if failed:
+        click.echo("\n".join(verdicts.failed_checks(tables)), err=True)
+        raise click.exceptions.Exit(CHECK_FAILED)
+
+
+@main.command()
+@options.study
+@options.jobs
+@click.option("--dry-run", is_flag=True, help="Show the cells and the work; write nothing.")
+@options.fresh
+@click.option(
+    "--shard",
+    type=options.parse_shard,
+    metavar="I/N",
+    help="Do the I-th of N parts of the work, and write no tables; `nnsim merge` does that.",
+)
+@options.time_limit
+@click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask cluster.")
+def run(
+    *,
+    jobs: int | None,
+    dry_run: bool,
+    shard: tuple[int, int] | None,
+    time_limit: float | None,
+    scheduler: str | None,
+    no_report: bool,
+    **given: Any,
+) -> None:
+    """Compute what CONFIG still lacks, and write its results."""
+    started = time.monotonic()
+    if given["fresh"] and shard:
+        raise ConfigError("--fresh cannot go with --shard: it would discard other shards' work")
+    from nnsim.execution import machine
+    from nnsim.execution.plan import Shard
+
+    limit = min(filter(None, [time_limit, machine.seconds_allotted()]), default=None)
+    current, part = _prepare(**given, here=not scheduler), shard and Shard(*shard)
+    if dry_run:
+        click.echo("\n".join(current.outlook(part)))
+        return
+    current.compute(jobs, part, scheduler, limit and started + limit)
+    if part:
+        log.info("shard %d/%d is done; `nnsim merge` builds the tables", *part)
+    else:
+        _finish(current, no_report, given["quiet"])
+
+
+@main.command()
+@options.study
+@click.option("--shards", type=options.COUNT, metavar="N", help="To name the unfinished ones.")
+def merge(*, shards: int | None, no_report: bool, **given: Any) -> None:
+    """Build the tables from stored work, or name what is missing."""
+    current = _prepare(**given, here=False)
+    current.require_complete(shards)
+    current.start()
+    _finish(current, no_report, given["quiet"])
+
+
+@main.command()
+@options.study
+@click.option("--shards", type=options.COUNT, required=True, metavar="N", help="Array size.")
+@click.option("--cpus", type=options.COUNT, metavar="N", help="CPUs for each shard.")
+@click.option("--time", metavar="TIME", help="For each job, as sbatch takes it.")
+@click.option("--mem", metavar="SIZE", help="For each job, as sbatch takes it.")
+@click.option("--partition", metavar="NAME", help="For each job.")
+@click.option("--sbatch", multiple=True, metavar="OPTION", help="For sbatch itself. Repeatable.")
+@click.option("--print", "--dry-run", "preview", is_flag=True, help="Only show the scripts.")
+@options.jobs
+@options.fresh
+@options.time_limit
+def submit(
+    *, shards: int, cpus: int | None, sbatch: Sequence[str], preview: bool, **given: Any
+) -> None:
+    """Submit the missing work as a SLURM array, and a job that merges it."""
+    from nnsim import submit as submitting
+    from nnsim.execution.slurm import Submission
+
+    def flags(*names: str, unit: str = "") -> list[str]:
+        values = {name.replace("_", "-"): given.pop(name) for name in names}
+        return [f"--{k}" + f"={v}{unit}" * (v is not True) for k, v in values.items() if v]
+
+    # `--account lab` is two words for sbatch, but `--comment=a b` is one.
+    extra = [w for o in sbatch for w in ([o] if "=" in o.partition(" ")[0] else o.split(" ", 1))]
+    sbatch_options = [*flags("time", "mem", "partition"), *extra]
+    run_options, merge_options = flags("jobs") + flags("time_limit", unit="s"), flags("no_report")
+    current = _prepare(**given, here=False)
+    assert current.out
+    submission = Submission(
+        name=current.study.name,
+        config=current.study.resolved,
+        plugins=list(dict.fromkeys(given["plugins"])),
+        out=current.out.absolute(),
+        shards=shards,
+        cpus=cpus,
+        sbatch_options=sbatch_options,
+        run_options=run_options,
+        merge_options=merge_options,
+    )
+    if preview:
+        click.echo("\n".join(submitting.preview(current, submission)))
+        return
+    for line in submitting.send(current, submission, given["fresh"]):
+        if not given["quiet"]:
+            click.echo(line)
+
+
+@main.command()
+@click.argument("directory", metavar="DIR", type=options.PATH)
+def report(directory: Path) -> None:
+    """Redraw the figures and report.html of a results folder."""
+    from nnsim.output.report import write
+
+    click.echo(write(directory))
+
+
+@main.command()
+@click.argument("folders", metavar="DIR DIR", nargs=2, type=options.PATH)
+@click.option("--exact", is_flag=True, help="Require equal values, not just agreement.")
+@click.option("--allow-missing", is_flag=True, help="Let a cell be in only one of them.")
+def compare(folders: Sequence[Path], exact: bool, allow_missing: bool) -> None:
+    """Do two results folders agree within Monte Carlo error?"""
+    from nnsim.output import folder
+    from nnsim.output.compare import compare as compare_summaries
+
+    first, second = (folder.read(path, only_summary=True)["summary"] for path in folders)
+    shared, differences, *only = compare_summaries(first, second, exact)
+    lists = [[f"differs: {cell}: {'; '.join(found)}" for cell, found in differences.items()]]
+    lists += [[f"only in {f}: {c}" for c in cells] for f, cells in zip(folders, only, strict=True)]
+    for lines in filter(None, lists):
+        more = len(lines) - _MOST_LISTED
+        click.echo("\n".join(lines[:_MOST_LISTED] + [f"... and {more:,} more"] * (more > 0)))
+    how, unmatched = "exactly" if exact else "within Monte Carlo error", sum(map(len, only))
+    click.echo(
+        f"{shared - len(differences):,} of {shared:,} shared cells agree {how}"
+        + f"; {unmatched:,} in only one folder" * bool(unmatched)
+    )
+    if differences or not shared or (unmatched and not allow_missing):
+        raise click.exceptions.Exit(CHECK_FAILED)
+
+
+@main.command()
+@click.argument("example", default="quickstart")
+def init(example: str) -> None:
+    """Write a commented example config to EXAMPLE.yaml."""
+    from nnsim.catalogue import copy_example
+
+    config, *plugins = map(str, copy_example(example))
+    command = shlex.join(["nnsim", "run", config, *(f"--plugin={path}" for path in plugins)])
+    click.echo(f"wrote {' and '.join([config, *plugins])}; now try: {command}")
+
+
+@main.command("list")
+@options.plugin
+def list_names(plugins: Sequence[Path]) -> None:
+    """Show the families, rules, classes and examples, with their parameters."""
+    from nnsim.catalogue import listing
+    from nnsim.plugins import declare
+
+    declare.load(plugins)
+    click.echo("\n".join(listing()))

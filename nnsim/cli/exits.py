@@ -1,0 +1,50 @@
+"""Every way a command can end, as one line on stderr and an exit status."""
+
+import logging
+import sys
+from typing import Any
+
+import click
+
+from nnsim.errors import Incomplete, NnsimError
+from nnsim.execution import stop
+
+CHECK_FAILED = 4
+_KEPT = "finished work is kept, and the same command goes on from there"
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " * (record.levelno >= logging.WARNING)
+        click.echo(prefix + record.getMessage(), err=True)
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        log = logging.getLogger("nnsim")
+        log.handlers, log.propagate = [_ToStderr()], False
+        log.setLevel(logging.INFO)
+        if hasattr(sys.stdout, "reconfigure"):  # a batch job's locale may have no ±
+            sys.stdout.reconfigure(errors="replace")
+        try:
+            with stop.on_signals():
+                return super().invoke(ctx)
+        except stop.Stopped as stopped:
+            message, status = f"stopped by {stopped}; {_KEPT}", stopped.exit_status
+        except Incomplete as error:
+            message, status = f"incomplete: {error}", error.exit_status
+        except NnsimError as error:
+            message = "\n".join(f"error: {line}" for line in str(error).splitlines())
+            status = error.exit_status
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            message, status = f"error: {where}{error.strerror or error}", 1
+        except MemoryError:
+            message, status = f"error: out of memory; {_KEPT}", 1
+        finally:
+            log.handlers, log.propagate = [], True
+            log.setLevel(logging.NOTSET)
+        click.echo(message, err=True)
+        ctx.exit(status)

@@ -1,0 +1,81 @@
+"""Options that several commands share, and the values that need parsing."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(1, 1_000_000)
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,7})/(\d{1,7})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError(f"{text} is not I/N with I from 1 to N, such as 2/8")
+    return int(match[1]), int(match[2])
+
+
+def parse_duration(text: str) -> float:
+    units = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+    spelled = re.sub(r"^(\d+):(\d\d):(\d\d)$", r"\1h\2m\3s", text.lower().replace(" ", ""))
+    part = r"(\d+(?:\.\d+)?)(d|h|m|s)(?:in)?"
+    seconds = sum(float(number) * units[unit] for number, unit in re.findall(part, spelled))
+    if not seconds or not re.fullmatch(f"({part})+", spelled):
+        raise ValueError(f"{text} is not a time with its unit, such as 45s, 90m, 1h30m or 1:30:00")
+    return seconds
+
+
+plugin = click.option(
+    "--plugin",
+    "plugins",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="A Python file that defines more names for the config. Repeatable.",
+)
+jobs = click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Worker processes. Default: the CPUs that this process may use.",
+)
+fresh = click.option("--fresh", is_flag=True, help="Discard stored work and start over.")
+time_limit = click.option(
+    "--time-limit",
+    type=parse_duration,
+    metavar="TIME",
+    help="Stop after this long (90m, 2h), keep finished work and exit 3.",
+)
+
+
+def study(command: F) -> F:
+    """The config, and the options of every command that takes one."""
+    for option in reversed(
+        [
+            click.argument("config", type=PATH),
+            click.option(
+                "--out",
+                type=PATH,
+                metavar="DIR",
+                help="The results folder. Default: results/<config stem>.",
+            ),
+            click.option(
+                "--set",
+                "overrides",
+                multiple=True,
+                metavar="KEY=VALUE",
+                help="Override a key with a YAML value: seed=1, eta.amplitude=0.2. Repeatable.",
+            ),
+            plugin,
+            click.option("--no-report", is_flag=True, help="Skip the figures and report.html."),
+            click.option("--quiet", "-q", is_flag=True, help="Print only warnings and failures."),
+        ]
+    ):
+        command = option(command)
+    return command

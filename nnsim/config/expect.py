@@ -1,0 +1,85 @@
+"""Reading `expect`, and making sure before the run that each entry can be judged."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from nnsim.config import numerals
+from nnsim.config.nodes import Node, Problems, suggest
+from nnsim.config.values import mapping, single
+from nnsim.experiments import tidy
+from nnsim.experiments.expect import Expectation
+from nnsim.experiments.protocol import Cell, Experiment
+from nnsim.parameters import Number, Word
+
+_CONDITIONS = ("near", "at_least", "at_most", "equals")
+_EXAMPLE = "{where: {d: 1}, column: risk, at_most: 0.4}"
+_ANY = Number(-1e300, 1e300)
+
+
+def read(node: Node, experiment: Experiment[Any], cells: Sequence[Cell]) -> list[Expectation]:
+    problems, expectations = Problems(), []
+    identities = {spans_m: tidy.identities(cells, spans_m) for spans_m in (False, True)}
+    columns = experiment.column_names()
+    del columns["checks"]
+    for number, entry in enumerate(node.value if isinstance(node.value, list) else [node], 1):
+        with problems.noted():
+            given = mapping(entry, "expect", _EXAMPLE)
+            table = "summary"
+            if "table" in given:
+                table = single(given["table"], Word(tuple(columns)), "expect.table")
+            identity = identities[table in experiment.curve_tables]
+            expectation = _entry(entry, f"entry {number}", table, [*identity, *columns[table]])
+            if expectation.picks(identity).empty:
+                raise given["where"].error("expect.where", "picks no cell of the grid")
+            for column, known in experiment.row_names.items():
+                for value in set(expectation.where.get(column, ())) - set(known):
+                    hint = suggest(str(value), map(str, known))
+                    raise given["where"].error(f"expect.where.{column}", f"picks no row; {hint}")
+            expectations.append(expectation)
+    problems.check()
+    return expectations
+
+
+def _entry(entry: Node, origin: str, table: str, columns: list[str]) -> Expectation:
+    given, problems = entry.value, Problems()
+    problems.unknown_keys(given, ("table", "where", "column", "tolerance", *_CONDITIONS), "expect")
+    where = mapping(given["where"], "expect.where", "{d: 1}") if "where" in given else {}
+    spelled = {column.lower(): column for column in columns}
+    problems.unknown_keys(where, spelled, "expect.where")
+    if "column" not in given or not given.keys() & _CONDITIONS:
+        problems.add(entry.error("expect", f"needs a column and one of {', '.join(_CONDITIONS)}"))
+    if ("near" in given) != ("tolerance" in given):
+        problems.add(entry.error("expect", "near and tolerance go together"))
+    problems.check()
+    column = spelled[single(given["column"], Word(tuple(spelled)), "expect.column")]
+    picked = {
+        spelled[name]: [_value(n) for n in (node.value if isinstance(node.value, list) else [node])]
+        for name, node in where.items()
+    }
+    equals = _value(given["equals"]) if "equals" in given else None
+    if isinstance(equals, str | bool):
+        return Expectation(origin, table, picked, column, word=equals)
+    return Expectation(origin, table, picked, column, *_limits(entry))
+
+
+def _value(node: Node) -> Any:
+    if isinstance(node.value, list | dict):
+        raise node.wrong("expect", "a single value; pick a parameter by its column, as eta_noise")
+    number = numerals.parse(node.value) if isinstance(node.value, str) else None
+    return node.value if number is None else number
+
+
+def _limits(entry: Node) -> tuple[float, float]:
+    given = {
+        name: single(node, Number(0, 1e300) if name == "tolerance" else _ANY, f"expect.{name}")
+        for name, node in entry.value.items()
+        if name in ("tolerance", *_CONDITIONS)
+    }
+    low, high = given.get("at_least", -math.inf), given.get("at_most", math.inf)
+    for name, spread in ("equals", 0), ("near", given.get("tolerance", 0)):
+        if name in given:
+            low, high = max(low, given[name] - spread), min(high, given[name] + spread)
+    if low > high:
+        raise entry.error("expect", "no value can meet all of these conditions")
+    return low, high

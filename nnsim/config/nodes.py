@@ -1,0 +1,127 @@
+"""A config's values, each knowing where it was written, and errors that say so."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnsim.errors import ConfigError
+
+MOST_BYTES = 1_000_000
+MOST_LEVELS = 20
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Any  # None, a bool, a number, text, a list of nodes, or a dict of them by lower-case key
+    where: str
+    text: str = ""  # a scalar as it was typed
+    glued: bool = False  # a list item that follows a comma with no space
+
+    def plain(self) -> Any:
+        """As data for JSON, from which the same config is read back."""
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        if isinstance(self.value, list):
+            return [node.plain() for node in self.value]
+        return "inf" if self.value == math.inf else self.value
+
+    def error(self, key: str, message: str) -> ConfigError:
+        return ConfigError(f"{self.where}: {key}: {message}" if key else f"{self.where}: {message}")
+
+    def wrong(self, key: str, allowed: object) -> ConfigError:
+        if isinstance(self.value, list | dict):
+            found = f"{'a' if self.value else 'an empty'} "
+            found += "list" if isinstance(self.value, list) else "mapping"
+        else:
+            found = "nothing" if self.value is None else shorten(self.text)
+        return self.error(key, f"must be {allowed}, not {found}")
+
+
+class Budget:
+    """Refuses a config that is too big or deep, counting an alias each time it is used."""
+
+    def __init__(self) -> None:
+        self._left = MOST_BYTES
+
+    def spend(self, size: int, level: int, where: str) -> None:
+        self._left -= size + 1
+        if self._left < 0:
+            raise ConfigError(f"{where}: the config is over the limit of 1 MB, aliases expanded")
+        if level > MOST_LEVELS:
+            raise too_deep(where)
+
+
+def too_deep(where: str) -> ConfigError:
+    return ConfigError(f"{where}: the config is nested past the limit of {MOST_LEVELS} levels")
+
+
+def from_data(data: object, where: str, budget: Budget | None = None, level: int = 0) -> Node:
+    """From Python's own values, numpy's too."""
+    budget = budget or Budget()
+    data = data.tolist() if isinstance(data, np.ndarray | np.generic) else data
+    if isinstance(data, Mapping):
+        budget.spend(sum(len(str(key)) for key in data), level, where)
+        items = {str(k).lower(): from_data(v, where, budget, level + 1) for k, v in data.items()}
+        if len(items) < len(data):
+            raise ConfigError(f"{where}: a key is given twice, in upper and lower case")
+        return Node(items, where)
+    if isinstance(data, list | tuple | range | set):
+        budget.spend(0, level, where)
+        return Node([from_data(item, where, budget, level + 1) for item in data], where)
+    text = str(data)
+    budget.spend(len(text), level, where)
+    if isinstance(data, numbers.Real) and not isinstance(data, int):
+        number = float(data)
+        return Node(int(number) if number.is_integer() else number, where, text)
+    if not isinstance(data, int | str | None):
+        raise ConfigError(f"{where}: a config holds only data, not {shorten(repr(data))}")
+    return Node(data, where, text)
+
+
+class Problems:
+    """Gathers errors, so that the user sees them all at once."""
+
+    def __init__(self) -> None:
+        self._messages: dict[str, None] = {}
+
+    def add(self, error: ConfigError) -> None:
+        self._messages.update(dict.fromkeys(str(error).splitlines()))
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except ConfigError as error:
+            self.add(error)
+
+    def check(self) -> None:
+        lines = list(self._messages)
+        if len(lines) > _MOST_SHOWN + 1:
+            lines[_MOST_SHOWN:] = [f"... and {len(lines) - _MOST_SHOWN} more"]
+        if lines:
+            raise ConfigError("\n".join(lines))
+
+    def unknown_keys(self, given: Mapping[str, Node], known: Collection[str], within: str) -> None:
+        for key, node in given.items():
+            if key not in known:
+                path = f"{within}.{shorten(key)}" if within else shorten(key)
+                self.add(node.error(path, f"unknown key; {suggest(key, known)}"))
+
+
+def suggest(word: str, options: Iterable[str]) -> str:
+    options = list(options)
+    if close := difflib.get_close_matches(word[:100].lower(), options, n=1):
+        return f"did you mean {close[0]}?"
+    return f"choose from {', '.join(options)}" if options else "there are none to give here"
+
+
+def shorten(text: str) -> str:
+    text = text if len(text) <= 40 else text[:37] + "..."
+    return text if text.isprintable() and text.strip() else repr(text)

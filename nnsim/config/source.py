@@ -1,0 +1,130 @@
+"""Reading YAML into nodes. Nothing is constructed from tags, so a config can never run code."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from nnsim.config import numerals
+from nnsim.config.nodes import MOST_BYTES, Budget, Node, Problems, shorten, too_deep
+from nnsim.errors import ConfigError
+
+_TAG = "tag:yaml.org,2002:"
+_DATA = {"null", "bool", "int", "float", "str", "timestamp", "value", "seq", "map"}
+
+
+def read(path: Path, problems: Problems) -> Node:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+    except IsADirectoryError:
+        raise ConfigError(f"{path}: is a folder, not a config file") from None
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
+    if len(data) > MOST_BYTES:
+        raise ConfigError(f"{path}: the config is over the limit of 1 MB")
+    root = _Reader(str(path), problems, lines=True).read(data)
+    if root.value is None:
+        raise ConfigError(f"{path}: the config is empty; `nnsim init` writes one to start from")
+    return root
+
+
+def override(root: Node, assignment: str, problems: Problems) -> Node:
+    """Apply one `--set dotted.key=value`."""
+    key, equals, text = assignment.partition("=")
+    path = [part.strip() for part in key.lower().split(".")]
+    if not equals or not all(path):
+        raise ConfigError(f"--set {shorten(assignment)}: write KEY=VALUE, as in --set seed=1")
+    return _assign(root, path, _Reader("--set", problems, lines=False).read(text), key)
+
+
+def _assign(node: Node | None, path: list[str], value: Node, key: str) -> Node:
+    if not path:
+        return value
+    if node is None:
+        node = Node({}, value.where)
+    if isinstance(node.value, list):
+        raise value.error(key, "cannot reach into a list; set the whole list instead")
+    items = node.value
+    if not isinstance(items, dict):  # a bare name is short for {family: name}
+        items = {"family": node} if isinstance(items, str) else {}
+    return replace(node, value=items | {path[0]: _assign(items.get(path[0]), path[1:], value, key)})
+
+
+class _Reader:
+    def __init__(self, name: str, problems: Problems, lines: bool) -> None:
+        self._name, self._lines, self._problems, self._budget = name, lines, problems, Budget()
+
+    def _at(self, mark: Any) -> str:
+        return f"{self._name}:{mark.line + 1}" if self._lines and mark else self._name
+
+    def read(self, data: bytes | str) -> Node:
+        try:
+            composed = list(yaml.compose_all(data, yaml.SafeLoader))
+        except yaml.reader.ReaderError as error:
+            raise ConfigError(
+                f"{self._name}: not UTF-8 text ({error.reason} at position {error.position}); "
+                "save it as UTF-8"
+            ) from None
+        except yaml.MarkedYAMLError as error:
+            cause = " ".join(filter(None, [error.context, error.problem]))
+            if "'\\t'" in cause:
+                cause = "there is a tab here; YAML allows only spaces"
+            elif error.context_mark and error.context and self._lines:
+                cause = f"{error.context} from line {error.context_mark.line + 1}, {error.problem}"
+            raise ConfigError(f"{self._at(error.problem_mark)}: not valid YAML: {cause}") from None
+        except RecursionError:
+            raise too_deep(self._name) from None
+        documents = [self._node(node, 0) for node in composed if node.tag != _TAG + "null"]
+        if len(documents) > 1:
+            raise documents[1].error("", "a second YAML document starts here; a config is one")
+        return documents[0] if documents else Node(None, self._name)
+
+    def _node(self, node: yaml.Node, level: int) -> Node:
+        where, kind = self._at(node.start_mark), node.tag.removeprefix(_TAG)
+        self._budget.spend(len(node.value) if isinstance(node.value, str) else 0, level, where)
+        if kind not in _DATA:
+            tag = shorten(node.tag.replace(_TAG, "!!"))
+            raise ConfigError(f"{where}: the tag {tag} is not allowed: a config is only data")
+        if isinstance(node, yaml.MappingNode):
+            return Node(self._mapping(node, level), where)
+        if isinstance(node, yaml.SequenceNode):
+            return Node(self._sequence(node, level), where)
+        assert isinstance(node, yaml.ScalarNode)
+        value: object = node.value
+        if kind in ("null", "bool"):
+            value = yaml.SafeLoader.bool_values.get(node.value.lower())
+        elif not node.style and (number := numerals.parse(node.value)) is not None:
+            value = number
+        return Node(value, where, node.value)
+
+    def _sequence(self, node: yaml.SequenceNode, level: int) -> list[Node]:
+        items, end = [], -2
+        for item in node.value:
+            glued = item.start_mark.index == end + 1 and bool(node.flow_style)
+            items.append(replace(self._node(item, level + 1), glued=glued))
+            end = item.end_mark.index
+        return items
+
+    def _mapping(self, node: yaml.MappingNode, level: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for key_node, value_node in node.value:
+            value = replace(self._node(value_node, level + 1), where=self._at(key_node.start_mark))
+            if key_node.tag == _TAG + "merge":
+                for source in value.value if isinstance(value.value, list) else [value]:
+                    if not isinstance(source.value, dict):
+                        raise source.wrong("<<", "a mapping")
+                    merged = source.value | merged
+                continue
+            key = self._node(key_node, level + 1).text.strip().lower()
+            if key[:1].isdigit() and value.value is None and own:
+                previous = list(own)[-1]
+                message = f"the comma in {own[previous].text},{key} ends the value; leave it out "
+                self._problems.add(value.error(previous, message + "or write a decimal point"))
+            elif key in own:
+                self._problems.add(value.error(key, f"given twice, first at {own[key].where}"))
+            else:
+                own[key] = value
+        return merged | own

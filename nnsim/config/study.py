@@ -1,0 +1,147 @@
+"""A whole config, validated and frozen."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nnsim.config import expect, grid, source
+from nnsim.config.nodes import Node, Problems, from_data
+from nnsim.config.values import axis, mapping, single
+from nnsim.experiments.erm.experiment import Erm
+from nnsim.experiments.expect import Expectation
+from nnsim.experiments.protocol import Cell, Effort, Experiment, Precision
+from nnsim.experiments.risk.experiment import Risk
+from nnsim.parameters import REQUIRED, Number, Parameter, Word
+
+log = logging.getLogger("nnsim")
+
+EXPERIMENTS: dict[str, Experiment[Any]] = {"risk": Risk(), "erm": Erm()}
+MOST_ROWS = 10**7
+_REPLICATES_WITH_PRECISION = 10_000
+_FEWEST_TRUSTED = 30
+_OPTIONAL = ("precision", "grids", "expect")
+
+Config = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    experiment: Experiment[Any]
+    cells: tuple[Cell, ...]
+    effort: Effort
+    expectations: Sequence[Expectation]
+    resolved: Mapping[str, Any]  # the config as plain data, with overrides and defaults filled in
+
+
+def keys(experiment: Experiment[Any]) -> list[str]:
+    return ["experiment", *experiment.grid, *_settings(experiment, False), *_OPTIONAL]
+
+
+def load(config: Config, overrides: Sequence[str] = ()) -> Study:
+    problems = Problems()
+    if isinstance(config, Mapping):
+        name, root = "nnsim", from_data(config, "config")
+    else:
+        name, root = Path(config).stem, source.read(Path(config), problems)
+    mapping(root, "", "`d: 2`, with a space after the colon")
+    for assignment in overrides:
+        root = source.override(root, assignment, problems)
+
+    given = {k: v for k, v in root.value.items() if v.value is not None or k not in _OPTIONAL}
+    given = {"experiment": from_data("risk", root.where)} | given
+    experiment = EXPERIMENTS[single(given["experiment"], Word(tuple(EXPERIMENTS)), "experiment")]
+    declared = _settings(experiment, "precision" in given)
+    for key, parameter in {**experiment.grid, **declared}.items():
+        if parameter.default is not REQUIRED:
+            given.setdefault(key, from_data(parameter.default, root.where))
+    root = Node(given, root.where)
+    _check_keys(given, experiment, problems)
+
+    grids, settings, precision = _grids(root, experiment, problems), {}, None
+    for key, parameter in declared.items():
+        with problems.noted():
+            settings[key] = single(given[key], parameter.kind, key)  # type: ignore[arg-type]
+    if "precision" in given:
+        with problems.noted():
+            precision = _precision(given["precision"], experiment)
+    problems.check()
+
+    effort = Effort(settings.pop("replicates"), precision)
+    cells = grid.cells(experiment.cell, grids, settings, root)
+    _check_effort(given["replicates"], effort, len({cell.key for cell in cells}))
+    expectations = expect.read(given["expect"], experiment, cells) if "expect" in given else []
+    return Study(name, experiment, cells, effort, expectations, root.plain())
+
+
+def _settings(experiment: Experiment[Any], precise: bool) -> dict[str, Parameter]:
+    replicates = _REPLICATES_WITH_PRECISION if precise else experiment.replicates
+    return {
+        "seed": Parameter(Number(0, 2**63 - 1, whole=True), 0),
+        "replicates": Parameter(Number(1, MOST_ROWS, whole=True), replicates),
+        **experiment.settings,
+    }
+
+
+def _check_keys(given: Mapping[str, Node], experiment: Experiment[Any], problems: Problems) -> None:
+    known = keys(experiment)
+    owners = {key: name for name, other in EXPERIMENTS.items() for key in keys(other)}
+    for key in [key for key in given if key in owners and key not in known]:
+        problems.add(given[key].error(key, f"belongs to experiment: {owners[key]}"))
+    problems.unknown_keys({k: v for k, v in given.items() if k not in owners}, known, "")
+
+
+def _grids(root: Node, experiment: Experiment[Any], problems: Problems) -> list[grid.Axes]:
+    def axes(given: Mapping[str, Node]) -> dict[str, list[Any]]:
+        read: dict[str, list[Any]] = {key: [] for key in experiment.grid if key in given}
+        for key in read:
+            with problems.noted():
+                read[key] = axis(given[key], experiment.grid[key], key)
+        return read
+
+    common, listed = axes(root.value), root.value.get("grids", Node({}, root.where))
+    entries = listed.value if isinstance(listed.value, list) else [listed]
+    if not entries:
+        problems.add(listed.wrong("grids", "a list of mappings such as {d: 1}"))
+    grids: list[grid.Axes] = []
+    for entry in entries:
+        with problems.noted():
+            problems.unknown_keys(mapping(entry, "grids", "{d: 1}"), experiment.grid, "grids")
+            grids.append(common | axes(entry.value))
+            for key in [key for key in experiment.grid if key not in grids[-1]]:
+                problems.add(entry.error(key, "is required"))
+    return grids
+
+
+def _precision(node: Node, experiment: Experiment[Any]) -> Precision:
+    size = Number(0, 1, above=True)
+    if not isinstance(node.value, dict):
+        return Precision("risk", single(node, size, "precision"))
+    problems = Problems()
+    problems.unknown_keys(node.value, Precision._fields, "precision")
+    problems.check()
+    if not node.value.keys() & {"absolute", "relative"}:
+        raise node.error("precision", "needs absolute or relative")
+    values = {
+        key: single(
+            item, Word(experiment.estimated) if key == "column" else size, f"precision.{key}"
+        )
+        for key, item in node.value.items()
+    }
+    return Precision(**{"column": "risk"} | values)
+
+
+def _check_effort(node: Node, effort: Effort, cells: int) -> None:
+    if cells * effort.replicates > MOST_ROWS:
+        raise node.error(
+            "replicates",
+            f"{cells:,} cells of {effort.replicates:,} replicates are over the limit of 10^7 "
+            "cell-replicates",
+        )
+    if effort.replicates == 1:
+        log.warning("one replicate gives no error bars")
+    elif effort.replicates < _FEWEST_TRUSTED:
+        log.warning("with fewer than 30 replicates, the 95% intervals may cover less than they say")

@@ -1,0 +1,45 @@
+"""What this process may use of the machine, or of its SLURM allocation."""
+
+import math
+import os
+import time
+
+import joblib
+import psutil
+
+_WORKER_OVERHEAD = 250e6  # bytes, for Python and its libraries
+
+
+def _slurm(name: str) -> float:
+    """Infinite if unset, or 0, which SLURM uses for no limit."""
+    value = os.environ.get(name, "")
+    return int(value) or math.inf if value.isdecimal() else math.inf
+
+
+def cpus() -> int:
+    # joblib honours affinity and cgroups, but many SLURM sites set neither.
+    allocated = _slurm("SLURM_CPUS_PER_TASK")
+    if allocated == math.inf:
+        allocated = _slurm("SLURM_CPUS_ON_NODE")
+    return int(min(joblib.cpu_count(), allocated))
+
+
+def memory() -> float:
+    allocated = min(_slurm("SLURM_MEM_PER_NODE"), _slurm("SLURM_MEM_PER_CPU") * cpus())
+    return min(psutil.virtual_memory().total, allocated * 2**20)
+
+
+def memory_shortfall(needed: float) -> str | None:
+    if needed <= memory():
+        return None
+    return f"needs about {needed / 1e9:,.1f} GB, over this machine's {memory() / 1e9:,.1f} GB of memory"
+
+
+def workers_that_fit(needed: float) -> int:
+    return max(1, min(cpus(), int(memory() / (needed + _WORKER_OVERHEAD))))
+
+
+def seconds_allotted() -> float | None:
+    """Until a little before SLURM ends this job, so that the run can stop in good order."""
+    left = _slurm("SLURM_JOB_END_TIME") - time.time()
+    return left - min(20, left / 4) if 0 < left < math.inf else None

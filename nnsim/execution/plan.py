@@ -1,0 +1,115 @@
+"""What is left to do: wanted rows minus stored rows, dealt to shards and cut into batches."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+from nnsim.arrays import Bools, Floats, Ints
+from nnsim.execution.store import Store, numerical_environment
+from nnsim.execution.worker import Batch
+from nnsim.experiments.protocol import Cell, Effort, Experiment
+
+_BATCH_SECONDS = 0.3
+_BATCHES_PER_WORKER = 16  # at least, so that workers finish together
+
+
+class Shard(NamedTuple):
+    number: int  # from 1
+    total: int
+
+
+class Task(NamedTuple):
+    """Replicates that the same cells of one group lack."""
+
+    cells: Ints
+    replicates: Ints
+    seconds: float  # for one replicate, roughly
+
+
+class Plan:
+    def __init__(self, experiment: Experiment[Any], cells: Sequence[Cell], effort: Effort) -> None:
+        self.experiment, self.effort = experiment, effort
+        self.cells = list({cell.key: cell for cell in cells}.values())
+        keys = [cell.key for cell in self.cells]
+        self._positions = {key: position for position, key in enumerate(keys)}
+        self.store = Store(keys, effort.replicates, experiment.row_length)
+        groups: dict[Hashable, list[int]] = defaultdict(list)
+        for position, cell in enumerate(self.cells):
+            groups[experiment.group(cell)].append(position)
+        self.groups = [np.array(group) for group in groups.values()]
+        self._wanted: dict[int, int] = {}
+
+    def members(self, positions: Ints) -> list[Cell]:
+        return [self.cells[position] for position in positions]
+
+    def wanted(self, position: int) -> int:
+        rows, count = self.store.rows(position), self._wanted.get(position, 0)
+        if len(rows) >= count:  # else nothing new can have been learned
+            count = self.experiment.wanted(self.cells[position], rows, self.effort)
+            self._wanted[position] = count
+        return count
+
+    def rows(self, cell: Cell) -> Floats:
+        position = self._positions[cell.key]
+        return self.store.rows(position)[: self._wanted[position]]
+
+    def _missing(self) -> Iterator[tuple[int, Ints, Bools]]:
+        """Each group's number and cells, with a (cell, replicate) mask of what they lack."""
+        for number, group in enumerate(self.groups):
+            wanted = np.array([self.wanted(position) for position in group.tolist()])
+            most = wanted.max()
+            missing = (np.arange(most) < wanted[:, None]) & ~self.store.present[group, :most]
+            yield number, group, missing
+
+    def _owners(self, group: int, replicates: Ints, shards: int) -> Ints:
+        """By the config alone. Under `precision` one shard must see all of a cell's rows."""
+        return (group + replicates * (self.effort.precision is None)) % shards + 1
+
+    def unfinished_shards(self, shards: int) -> list[int]:
+        owners = (
+            self._owners(number, np.flatnonzero(missing.any(axis=0)), shards)
+            for number, _, missing in self._missing()
+        )
+        return sorted(set(np.concatenate(list(owners)).tolist()))
+
+    def tasks(self, shard: Shard | None = None) -> list[Task]:
+        tasks = []
+        for number, group, missing in self._missing():
+            replicates = np.flatnonzero(missing.any(axis=0))
+            if shard:
+                replicates = replicates[
+                    self._owners(number, replicates, shard.total) == shard.number
+                ]
+            patterns = defaultdict(list)
+            for replicate, lacking in zip(replicates, missing.T[replicates], strict=True):
+                patterns[lacking.tobytes()].append(replicate)
+            for pattern, alike in patterns.items():
+                cells = group[np.frombuffer(pattern, bool)]
+                seconds = self.experiment.cost(self.members(cells)).seconds
+                tasks.append(Task(cells, np.array(alike), seconds))
+        return sorted(tasks, key=lambda task: -task.seconds)
+
+    def batches(self, tasks: Sequence[Task], workers: int) -> Iterator[Batch]:
+        target = min(_BATCH_SECONDS, seconds_of(tasks) / (workers * _BATCHES_PER_WORKER))
+        for number, task in enumerate(tasks):
+            payload = cloudpickle.dumps((self.experiment, self.members(task.cells)))
+            size = max(1, int(max(target, 0.02) / task.seconds))
+            for start in range(0, len(task.replicates), size):
+                replicates = task.replicates[start : start + size].tolist()
+                yield Batch(number, payload, replicates, numerical_environment())
+
+    def done(self) -> int:
+        """Cell-replicates that are both wanted and stored, as of the last `tasks`."""
+        present = self.store.present
+        return sum(int(present[cell, :count].sum()) for cell, count in self._wanted.items())
+
+
+def seconds_of(tasks: Sequence[Task]) -> float:
+    return sum(task.seconds * len(task.replicates) for task in tasks)
+
+
+def rows_of(tasks: Sequence[Task]) -> int:
+    return sum(len(task.cells) * len(task.replicates) for task in tasks)

@@ -1,0 +1,26 @@
+"""The loop that repeats until nothing is missing."""
+
+from contextlib import closing
+
+import numpy as np
+
+from nnsim.execution import stop
+from nnsim.execution.backends import Backend
+from nnsim.execution.plan import Plan, Shard, Task, seconds_of
+from nnsim.execution.progress import Progress
+
+
+def complete(plan: Plan, tasks: list[Task], shard: Shard | None, backend: Backend) -> None:
+    """Do `tasks`, and whatever `precision` asks for next. Finished work is saved come what may."""
+    try:
+        with closing(Progress()) as progress:
+            while tasks:
+                progress.expect(seconds_of(tasks))
+                with closing(backend.map(plan.batches(tasks, backend.workers))) as results:
+                    for number, replicates, values in results:
+                        plan.store.add(tasks[number].cells, np.array(replicates), values)
+                        progress.advance(tasks[number].seconds * len(replicates))
+                        stop.check()
+                tasks = plan.tasks(shard)
+    finally:
+        plan.store.save()

@@ -1,0 +1,73 @@
+"""What runs in a worker. A batch carries all it needs, so workers share no files."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from nnsim.arrays import Floats
+from nnsim.errors import RunError
+from nnsim.execution import machine
+from nnsim.execution.store import numerical_environment
+from nnsim.experiments.protocol import Cell, Experiment
+
+_LONGEST_SECONDS = 2.0
+
+
+class Batch(NamedTuple):
+    task: int
+    payload: bytes  # the experiment and its cells, pickled once for all batches of a task
+    replicates: list[int]
+    environment: str
+
+
+class Result(NamedTuple):
+    task: int
+    replicates: list[int]
+    values: Floats  # (replicate, cell, column)
+
+
+def compute(batch: Batch) -> Result:
+    """A batch that was badly underestimated comes back early; the runner asks for the rest."""
+    if batch.environment != numerical_environment():
+        raise RunError(
+            f"a worker has {numerical_environment()}, but this process has {batch.environment}; "
+            "their numbers could differ, so install the same versions on both"
+        )
+    experiment, cells = _unpack(batch.payload)
+    rows: list[Floats] = []
+    started = None
+    with threadpool_limits(1):
+        for replicate in batch.replicates:
+            rows.append(experiment.run_replicate(cells, replicate))
+            started = started or time.monotonic()  # the first one may have had to compile
+            if time.monotonic() - started > _LONGEST_SECONDS:
+                break
+    return Result(batch.task, batch.replicates[: len(rows)], np.array(rows))
+
+
+@lru_cache(maxsize=4)
+def _unpack(payload: bytes) -> tuple[Experiment[Any], Sequence[Cell]]:
+    experiment, cells = cloudpickle.loads(payload)
+    if shortfall := machine.memory_shortfall(experiment.cost(cells).memory):
+        raise RunError(f"one replicate of {cells[-1].label} {shortfall}")
+    return experiment, cells
+
+
+def start(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and exit if the parent dies without a word."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.25)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

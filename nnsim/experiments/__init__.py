@@ -1,0 +1,1 @@
+"""The experiments, each behind the protocol in `protocol.py`."""

@@ -1,0 +1,23 @@
+"""From a cell's rows to its estimates."""
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.experiments.erm.cell import ErmCell
+from nnsim.stats.intervals import Estimate, mean_of
+
+_FEW = 10
+
+
+def estimates(cell: ErmCell, rows: Floats) -> dict[str, Estimate]:
+    train_error, risk, deviation = np.ascontiguousarray(rows.T)
+    count, typical = len(rows), mean_of(deviation)
+    # If the learner nearly always makes one choice, another is a rare event, and costs at most
+    # twice the deviation.
+    settled = np.count_nonzero(risk != np.median(risk)) < _FEW
+    choice = 2 * typical.value if settled and cell.hypothesis_class.count(cell.d) > 1 else 0
+    return {
+        "train_error": mean_of(train_error, 1 / (cell.m * count)),
+        "risk": mean_of(risk, min(choice, 1) / count).within(0, 1),
+        "deviation": typical,
+    }

@@ -1,0 +1,111 @@
+"""The user's own checks: `expect` entries, judged against the tables."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nnsim.parameters import spell
+from nnsim.stats.checks import ROUNDING
+from nnsim.stats.intervals import Z, student
+
+
+@dataclass(frozen=True)
+class Expectation:
+    origin: str  # which entry, for messages
+    table: str
+    where: Mapping[str, Sequence[Any]]  # by column, the values that pick a row
+    column: str
+    low: float = -math.inf
+    high: float = math.inf
+    word: str | bool | None = None  # for `equals` on a column that is not a number
+
+    def picks(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A column that the table lacks is not asked about."""
+        for column in self.where.keys() & table.columns:
+            wanted = {_folded(value) for value in self.where[column]}
+            table = table[np.array([_folded(value) in wanted for value in table[column]], bool)]
+        return table
+
+    def __str__(self) -> str:
+        if self.word is not None or self.low == self.high:
+            return f"{self.column} to equal {spell(self.low if self.word is None else self.word)}"
+        ends = [("at least", self.low), ("at most", self.high)]
+        limits = " and ".join(f"{name} {end:.12g}" for name, end in ends if math.isfinite(end))
+        return f"{self.column} to be {limits}"
+
+
+def _folded(value: object) -> object:
+    if isinstance(value, str):
+        return value.lower()
+    return None if pd.isna(value) else value
+
+
+def judge(expectations: Sequence[Expectation], tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The `checks` table, with a row added for each row that an expectation picks."""
+    checks, summary = tables["checks"], tables["summary"]
+    identity = list(checks.columns[: checks.columns.get_loc("check")])
+    parts = [checks]
+    for expectation in expectations:
+        rows = expectation.picks(tables[expectation.table])
+        if rows.empty:
+            rows, message = summary[:1], f"{expectation.origin} picks no row of the finished table"
+            verdicts = [{"passed": False, "message": message}]
+        else:
+            verdicts = list(_verdicts(expectation, rows, summary))
+        if "cell" not in rows:  # a row about a curve is filed under the curve's last cell
+            rows = (
+                summary.drop_duplicates("curve", keep="last")
+                .set_index("curve", drop=False)
+                .loc[rows["curve"]]
+            )
+        added = pd.DataFrame(verdicts).assign(check="expect")
+        parts.append(pd.concat([rows[identity].reset_index(drop=True), added], axis=1))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _verdicts(
+    expectation: Expectation, rows: pd.DataFrame, summary: pd.DataFrame
+) -> Iterator[dict[str, Any]]:
+    replicates = dict(zip(summary["cell"], summary["replicates"], strict=True))
+    for row in rows.to_dict("records"):
+        value, claim = row[expectation.column], f"{expectation.origin}: expected {expectation}"
+        if pd.isna(value):
+            yield {"passed": False, "message": f"{claim}, but it is empty here"}
+        elif expectation.word is not None or isinstance(value, str):
+            passed = _folded(value) == _folded(expectation.word)
+            yield {"passed": passed, "message": f"{claim}; it is {value}"}
+        else:
+            lo, hi = _interval(row, expectation.column, replicates.get(row.get("cell")))
+            yield _against_limits(expectation, claim, value, lo, hi)
+
+
+def _interval(row: Mapping[str, Any], column: str, replicates: int | None) -> tuple[float, float]:
+    if f"{column}_lo" in row:
+        return row[f"{column}_lo"], row[f"{column}_hi"]
+    se = row.get(f"{column}_se", 0)
+    half = se and se * (student(replicates) if replicates else Z)
+    return row[column] - half, row[column] + half
+
+
+def _against_limits(
+    expectation: Expectation, claim: str, value: float, lo: float, hi: float
+) -> dict[str, Any]:
+    # Relative, so that it forgives rounding and yet a gap of 1e-15 can be tested.
+    low = expectation.low - ROUNDING * abs(expectation.low)
+    high = expectation.high + ROUNDING * abs(expectation.high)
+    passed = low <= lo and hi <= high
+    found = f"it is {value:.6g}" + f", in [{lo:.6g}, {hi:.6g}]" * (lo < hi)
+    if not (passed or hi < low or lo > high):
+        found += "; inconclusive: more replicates"
+    nearer = min(expectation.low, expectation.high, key=lambda end: abs(end - value))
+    return {
+        "value": float(value),
+        "limit": nearer,
+        "allowance": 0.0,
+        "passed": passed,
+        "message": f"{claim}; {found}",
+    }

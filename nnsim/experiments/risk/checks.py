@@ -1,0 +1,50 @@
+"""What must be true of every cell, if nnsim and the eta's declared constant are right."""
+
+from collections.abc import Iterator
+
+from nnsim.experiments.risk.estimates import Measured
+from nnsim.stats.checks import ROUNDING, SOBOL_ERRORS, Check, bernstein, hoeffding
+from nnsim.theory.nearest import limit_bound
+
+
+def checks(measured: Measured) -> Iterator[Check]:
+    rows, count, (bayes, limit, excess) = measured.rows, measured.replicates, measured.limits
+    yield above_bayes(measured)
+    yield Check(
+        "count_agrees",
+        "the plain mistake count to agree with the estimator",
+        abs(float((rows.test_error - rows.control - rows.plain_gap).mean())),
+        0.0,
+        bernstein(rows.label_variance.sum() / count**2, rows.label_step.max() / count),
+    )
+    yield Check(
+        "limit_agrees",
+        "the exact limit to agree with its mean over the test points",
+        abs(float(rows.control.mean()) - limit.value),
+        0.0,
+        hoeffding(0.5, measured.test_count) + SOBOL_ERRORS * limit.se,
+    )
+    if k := measured.cell.k:
+        name = "2R*(1 - R*)" if k <= 2 else "R* + 1/sqrt(ke)"
+        allowance = ROUNDING + SOBOL_ERRORS * excess.se
+        yield Check(
+            "limit_bound", f"limit <= {name}", limit.value, limit_bound(bayes.value, k), allowance
+        )
+    if measured.bound_applies:
+        yield below_bound(measured)
+
+
+def above_bayes(measured: Measured) -> Check:
+    """True at each test point; what is left is the control's error, whose terms span 1/8."""
+    bayes, _, excess = measured.limits
+    allowance = hoeffding(1 / 8, measured.test_count) + SOBOL_ERRORS * excess.se
+    risk = measured.estimates["risk"].value
+    return Check("above_bayes", "Bayes risk <= risk", bayes.value, risk, allowance)
+
+
+def below_bound(measured: Measured) -> Check:
+    """On the same draws risk ≤ 2R* + c·distance, so only a long sampled distance is an excuse."""
+    c = measured.cell.c or 0
+    allowance = max(c * measured.distance.value - measured.rate_term, 0) + ROUNDING * (1 + c)
+    risk = measured.estimates["risk"].value
+    return Check("below_bound", "risk <= bound", risk, measured.bound, allowance)

@@ -1,0 +1,89 @@
+"""One small training set in the square, as tables that the report draws."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from nnsim.arrays import Floats, Ints
+from nnsim.experiments import tidy
+from nnsim.experiments.risk.cell import RiskCell
+from nnsim.neighbors.sample import Points, Sample, TrainingSequence
+from nnsim.stats.streams import Streams
+from nnsim.theory.nearest import cells_per_side
+
+_M = 27  # the least m for which the proof cuts the square 3 × 3, so empty cells are common
+_MOST_K = 50
+_ETA_SIDE, _REGION_SIDE = 48, 300
+_TRIES = 64
+
+
+def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
+    square = [cell for cell in cells if cell.d == 2 and (cell.rule.k_at(_M) or 1) <= _MOST_K]
+    if not square:
+        return {}
+    chosen = min(square, key=lambda cell: (not cell.bound_applies, cell.c == 0, cell.k or np.inf))
+    m = max(_M, 4 * (chosen.rule.k_at(_M) or 1))
+    cell = replace(chosen, m=m, engine="draw", train_error=False)
+    streams, training, shown = _training_set(cell)
+    half = 1.0 if cell.eta.marginal.on_cube(2) else 1.05 * float(np.abs(training.x).max())
+    labels = (training.coins < cell.eta(training.x)).astype(int)
+    points = pd.DataFrame(np.vstack([training.x, *shown.values()]), columns=["x1", "x2"]).assign(
+        kind=["training"] * m + list(shown),
+        label=pd.array([*labels, *[None] * len(shown)], dtype="Int64"),
+        cells_per_side=cells_per_side(2, m),
+    )
+    mesh = _mesh(half, _ETA_SIDE)
+    frames = {
+        "picture_points": points,
+        "picture_eta": pd.DataFrame({"x1": mesh[:, 0], "x2": mesh[:, 1], "value": cell.eta(mesh)}),
+        "picture_regions": _regions(cell, streams, half),
+    }
+    identity = tidy.identities([cell])
+    return {name: tidy.beside(identity, [len(frame)], frame) for name, frame in frames.items()}
+
+
+def _training_set(cell: RiskCell) -> tuple[Streams, Points, dict[str, Floats]]:
+    """The first replicate with an empty cell, and a test point in each kind of cell."""
+    side = cells_per_side(2, cell.m)
+    for replicate in range(_TRIES if cell.bound_applies else 1):
+        streams = Streams(cell.seed, replicate)
+        training = TrainingSequence(streams, cell.eta.marginal, 2).read(cell.m)
+        test = Sample.draw(streams, cell.eta.marginal, 2, 1000, 0).test.x
+        occupied = np.isin(_cell_numbers(test, side), _cell_numbers(training.x, side))
+        if cell.bound_applies and occupied.any() and not occupied.all():
+            # Of the first few, the one farthest from the training set: its arrow shows best.
+            clearance = np.linalg.norm(test[:, None] - training.x, axis=-1).min(axis=1)
+            kinds = {"test_occupied": occupied, "test_empty": ~occupied}
+            shown = {k: test[rows][clearance[rows][:8].argmax()] for k, rows in kinds.items()}
+            return streams, training, shown
+    return streams, training, {}
+
+
+def _cell_numbers(x: Floats, side: int) -> Ints:
+    column, row = ((x + 1) * side / 2).astype(int).clip(0, side - 1).T
+    return np.asarray(column * side + row)
+
+
+def _mesh(half: float, side: int) -> Floats:
+    """The centres of side × side pixels, row by row."""
+    centres = half * (2 * np.arange(side) + 1 - side) / side
+    return np.column_stack([np.tile(centres, side), np.repeat(centres, side)])
+
+
+def _regions(cell: RiskCell, streams: Streams, half: float) -> pd.DataFrame:
+    """Each row of pixels, as runs of one prediction."""
+    mesh, pixel = _mesh(half, _REGION_SIDE), half / _REGION_SIDE
+    sample = Sample(streams, cell.eta.marginal, Points(mesh, np.zeros(len(mesh))))
+    votes = next(cell.rule.predict([cell], sample))[1].votes.astype(int)
+    starts = np.flatnonzero((np.diff(votes, prepend=-1) != 0) | (mesh[:, 0] == mesh[0, 0]))
+    ends = np.append(starts[1:], len(mesh)) - 1
+    return pd.DataFrame(
+        {
+            "x2": mesh[starts, 1],
+            "x1_from": mesh[starts, 0] - pixel,
+            "x1_to": mesh[ends, 0] + pixel,
+            "prediction": votes[starts],
+        }
+    )

@@ -1,0 +1,95 @@
+"""The proof of the 1-NN bound, one measured inequality at a time."""
+
+import math
+from typing import Any, NamedTuple
+
+from nnsim.distributions.partition import empty_cell_probability
+from nnsim.experiments.risk.checks import above_bayes
+from nnsim.experiments.risk.estimates import Measured
+from nnsim.stats.checks import ROUNDING, SOBOL_ERRORS, Check, bernstein
+from nnsim.stats.intervals import mean_of
+from nnsim.theory import nearest
+
+STEPS = ("bayes", "risk", "lipschitz", "twice_bayes", "partition", "empty_cells", "bound")
+
+
+class Step(NamedTuple):
+    value: float | None = None
+    value_se: float | None = None
+    slack: float | None = None  # over the step before, from small terms and not by subtraction
+    slack_se: float | None = None
+    check: Check | None = None
+    fractional_value: float | None = None
+
+
+def steps(measured: Measured) -> list[Step]:
+    cell, (bayes, limit, _), rows = measured.cell, measured.limits, measured.rows
+    c, risk, excess = cell.c or 0, measured.estimates["risk"], measured.estimates["excess_risk"]
+    moved, moved_se = c * measured.distance.value, c * measured.distance.se
+    lipschitz = Check(
+        "proof_lipschitz",
+        "each test point's gap <= c * distance",
+        float(rows.stretch.max()),
+        0.0,
+        ROUNDING * (1 + c),
+    )
+    twice = Check("proof_twice_bayes", "limit <= 2R*", limit.value, 2 * bayes.value)
+    spare, spare_se = twice.limit - twice.value, measured.limits.excess.se + bayes.se
+    return [
+        Step(bayes.value, bayes.se),
+        Step(risk.value, risk.se, excess.value, excess.se, above_bayes(measured)),
+        Step(
+            limit.value + moved,
+            math.hypot(limit.se, moved_se),
+            moved - measured.gap.value,
+            mean_of(c * rows.distance - rows.gap).se,
+            lipschitz,
+        ),
+        Step(twice.limit + moved, math.hypot(2 * bayes.se, moved_se), spare, spare_se, twice),
+        *_distance_steps(measured),
+    ]
+
+
+def _distance_steps(measured: Measured) -> list[Step]:
+    """Steps 4 to 6 are each 2R* + c times a looser bound on the mean distance."""
+    cell, bayes = measured.cell, measured.limits.bayes
+    c, d, m, diameter = cell.c or 0, cell.d, cell.m, 2 * math.sqrt(cell.d)
+    empty = empty_cell_probability(cell.eta.marginal, d, m)
+    bounds = {
+        "partition": empty and (nearest.partition_distance(d, m, empty.value), diameter * empty.se),
+        "empty_cells": (nearest.empty_cells_distance(d, m), 0.0),
+        "bound": (nearest.rate_term(1, d, m), 0.0),
+    }
+    independent = measured.test_count if cell.engine == "skip" else measured.replicates
+    before, before_se, sampled = measured.distance.value, measured.distance.se, True
+    result = []
+    for name, known in bounds.items():
+        if not known:
+            result.append(Step())
+            continue
+        bound, se = known
+        if sampled:  # a distance is at most the diameter, which also bounds its variance
+            allowance = bernstein(diameter * bound / independent, diameter / independent)
+        else:
+            allowance = ROUNDING * bound + SOBOL_ERRORS * before_se
+        claim = f"the distance term of the step before {name} <= its own"
+        check = Check(f"proof_{name}", claim, before, bound, allowance + SOBOL_ERRORS * se)
+        value = 2 * bayes.value + (measured.rate_term if name == "bound" else c * bound)
+        slack = c * (bound - before), c * math.hypot(se, before_se)
+        result.append(Step(value, math.hypot(2 * bayes.se, c * se), *slack, check))
+        before, before_se, sampled = bound, se, False
+    fractional = 2 * bayes.value + nearest.fractional_rate_term(c, d, m)
+    result[1] = result[1]._replace(fractional_value=fractional)
+    return result
+
+
+def records(proof: list[Step]) -> list[dict[str, Any]]:
+    return [
+        {
+            "step": number,
+            "name": STEPS[number],
+            **step._asdict(),
+            "holds": step.check.passed if step.check else True if number == 0 else None,
+        }
+        for number, step in enumerate(proof)
+    ]

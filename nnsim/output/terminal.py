@@ -1,0 +1,34 @@
+"""The short table that a run prints."""
+
+import textwrap
+
+from nnsim.output import verdicts
+from nnsim.output.digest import digest
+from nnsim.output.results import Tables
+
+WIDTH = 100
+_MOST_ROWS = 72
+
+
+def render(tables: Tables) -> str:
+    table, note = digest(tables, _MOST_ROWS)
+    curves, numbers = list(table.pop("curve")), [list(table.columns), *table.to_numpy().tolist()]
+    widths = [max(map(len, column)) for column in zip(*numbers, strict=True)]
+    header, *rows = (
+        "  ".join(
+            text.ljust(width) if title in ("risk ± se", "verdict") else text.rjust(width)
+            for text, width, title in zip(row, widths, numbers[0], strict=True)
+        ).rstrip()
+        for row in numbers
+    )
+    margin = max(map(len, curves)) + 2
+    beside = margin + max(map(len, [header, *rows])) <= WIDTH
+    margin = margin if beside else 0
+    lines = [" " * margin + header]
+    for previous, curve, row in zip([None, *curves], curves, rows, strict=False):
+        if curve != previous and not beside:
+            lines += textwrap.wrap(f"{curve}:", WIDTH)
+        lines.append((curve if curve != previous and beside else "").ljust(margin) + row)
+    sentences = [note, *verdicts.findings(tables), verdicts.headline(tables)]
+    wrapped = (textwrap.fill(text, WIDTH, subsequent_indent="  ") for text in sentences if text)
+    return "\n".join([*lines, "", *wrapped])

@@ -1,0 +1,161 @@
+"""The one path from a study to its results, for every command and for `nnsim.run`."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+from nnsim.config.study import Study
+from nnsim.errors import Incomplete
+from nnsim.execution import backends, limits, machine, runner, slurm, stop, store
+from nnsim.execution.plan import Plan, Shard, rows_of, seconds_of
+from nnsim.execution.progress import duration
+from nnsim.experiments import expect
+from nnsim.output import folder, results
+from nnsim.output.results import Tables
+from nnsim.output.verdicts import count
+
+log = logging.getLogger("nnsim")
+
+_WORTH_WORKERS = 1.5  # estimated seconds; starting a worker takes about one
+_MOST_NAMED = 5
+
+
+class Run:
+    """A study and its folder. Constructing one checks everything and changes nothing."""
+
+    def __init__(self, study: Study, out: Path | None, *, here: bool, fresh: bool = False) -> None:
+        self.study, self.out, self._fresh = study, out, fresh
+        self._started = datetime.now(UTC)
+        self.plan = Plan(study.experiment, study.cells, study.effort)
+        limits.check(self.plan, here)
+        families = ((f, cell.d) for cell in self.plan.cells for f in cell.families().values())
+        for family, d in dict.fromkeys(families):
+            family.probe(d)
+        for caution in study.experiment.cautions(self.plan.cells, study.effort):
+            log.warning("%s", caution)
+        if out:
+            folder.check_usable(out)
+            if not fresh:
+                self.plan.store.read_from(out)
+
+    @property
+    def _work(self) -> str:
+        """Tells this run's tables from those of a run with the same config but other code."""
+        keys = [store.numerical_environment(), *(cell.key for cell in self.plan.cells)]
+        return hashlib.sha256(repr(keys).encode()).hexdigest()[:32]
+
+    def outlook(self, shard: Shard | None = None) -> list[str]:
+        """What `--dry-run` prints."""
+        plan, tasks, effort = self.plan, self.plan.tasks(shard), self.study.effort
+        replicates = f"{'up to ' * bool(effort.precision)}{count(effort.replicates, 'replicate')}"
+        left = f"{rows_of(tasks):,} left" + (f" for shard {shard.number}" if shard else "")
+        if tasks:
+            left += " before precision is next looked at" * bool(effort.precision)
+            left += f", about {duration(seconds_of(tasks))} of one core"
+        return [
+            f"{count(len(self.study.cells), 'cell')} of {replicates}, "
+            f"in {count(len(plan.groups), 'group')} of shared draws",
+            f"cell-replicates: {plan.done():,} done, {left}",
+            f"memory: about {limits.peak_memory(plan) / 1e6 + 200:,.0f} MB a worker",
+            "costliest cells, by the time of one replicate:",
+            *(f"{duration(s):>10}  {cell.description}" for cell, s in limits.costliest(plan, 5)),
+        ]
+
+    def start(self, shards: int | None = None, keep_finished: bool = False) -> None:
+        """From here on the folder holds nothing that could be taken for this run's results."""
+        if not self.out:
+            return
+        record = folder.read_record(self.out)
+        ours = record.get("work") == self._work and record.get("config") == self.study.resolved
+        # A shard that is run again after the merge must not undo it.
+        if self._fresh or not (keep_finished and ours):
+            folder.clear(self.out)
+        if self._fresh:
+            store.erase(self.out)
+        self.plan.store.write_to(self.out, shards)
+
+    def compute(
+        self,
+        jobs: int | None = None,
+        shard: Shard | None = None,
+        scheduler: str | None = None,
+        deadline: float | None = None,
+    ) -> None:
+        """`deadline` is on the clock of `time.monotonic`."""
+        tasks = self.plan.tasks(shard)
+        seconds = seconds_of(tasks)
+        if jobs is None:
+            small = seconds < _WORTH_WORKERS and not self.study.effort.precision
+            jobs = 1 if small else machine.workers_that_fit(limits.peak_memory(self.plan))
+        with ExitStack() as stack:
+            if tasks:  # first, so that a cluster that does not answer costs no earlier results
+                backend = stack.enter_context(
+                    backends.dask(scheduler) if scheduler else backends.local(jobs)
+                )
+            self.start(shard and shard.total, keep_finished=bool(shard))
+            if not tasks:
+                log.info("nothing to compute: all the work is already stored")
+                return
+            log.info(
+                "%s: computing %s (%s already stored) on %s, roughly %s",
+                count(len(self.study.cells), "cell"),
+                count(rows_of(tasks), "cell-replicate"),
+                f"{self.plan.done():,}",
+                count(backend.workers, "worker"),
+                duration(max(seconds / backend.workers, 1)),
+            )
+            with stop.at(deadline):
+                runner.complete(self.plan, tasks, shard, backend)
+
+    def require_complete(self, shards: int | None) -> None:
+        tasks = self.plan.tasks()
+        if not tasks:
+            return
+        cells = sorted({int(cell) for task in tasks for cell in task.cells})
+        message = f"{count(rows_of(tasks), 'cell-replicate')} missing, in "
+        message += _some([self.plan.cells[cell].label for cell in cells])
+        if shards := shards or (self.out and store.last_shard_count(self.out)):
+            numbers = slurm.array(self.plan.unfinished_shards(shards))
+            raise Incomplete(
+                f"{message}\nof {count(shards, 'shard')}, run these again: --array={numbers}\n"
+                "(`nnsim submit` sends just those)"
+            )
+        raise Incomplete(f"{message}\n`nnsim run` computes them")
+
+    def finish(self, report: bool) -> Tables:
+        """Build the tables and, if there is a folder, write them."""
+        study, rows = self.study, [self.plan.rows(cell) for cell in self.study.cells]
+        tables = study.experiment.tables(study.cells, rows)
+        tables["checks"] = expect.judge(study.expectations, tables)
+        if precision := study.effort.precision:
+            pairs = zip(study.cells, rows, strict=True)
+            if short := [
+                c.label for c, r in pairs if not study.experiment.precise(c, r, precision)
+            ]:
+                log.warning("reached replicates before precision: %s", _some(short, most=20))
+        if self.out:
+            record = results.record(study.name, study.resolved, self._work, self._started)
+            folder.write(self.out, tables, record)
+            if report:
+                _try_report(self.out)
+            stop.check()
+            if results.failures(tables).empty:
+                folder.mark_passed(self.out)
+        return tables
+
+
+def _try_report(out: Path) -> None:
+    try:
+        from nnsim.output import report  # matplotlib is slow to import
+
+        report.write(out)
+    except Exception as error:
+        log.warning("the tables are written, but the report failed: %r", error)
+
+
+def _some(labels: Sequence[str], most: int = _MOST_NAMED) -> str:
+    lines = [*labels[:most], *[f"... and {len(labels) - most:,} more"] * (len(labels) > most)]
+    return f"{count(len(labels), 'cell')}:" + "".join(f"\n  {line}" for line in lines)
