@@ -8,7 +8,7 @@ d: 1
 m: [1, 2, 5, 10, 30, 100, 300, 1000, 1e4, 1e6, 1e9]
 c: 0.5
 eta: ramp
-replicates: 4000
+replicates: 2000
 
 # An estimate passes when its whole 95% interval is allowed. A failed check gives exit status 4.
 expect:

@@ -2,8 +2,7 @@
 
 experiment: erm
 d: 2
-m: [100, 1000, 10000]
-c: 2.4
-eta: checkerboard
-hypothesis_class: {family: histogram, size: [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]}
+m: [100, 300, 1000, 3000, 10000]
+eta: {family: step, noise: 0.15, active: 2}   # a diagonal boundary, which no cell follows
+hypothesis_class: {family: histogram, size: [1, 2, 4, 8, 16, 32, 64]}
 replicates: 200

@@ -11,8 +11,30 @@ from nnsim.output import tables as csv
 from nnsim.output.results import Tables
 from nnsim.version import FORMAT_VERSION
 
-_TABLES = ["summary", "replicates", "checks", "proof", "rates", "sample_size", "picture_points", "picture_eta", "picture_regions"]
-_FIGURES = ["risk", "gap", "excess_risk", "nn_distance", "proof", "train_error", "regions", "partition", "tail", "deviation", "tradeoff"]
+_TABLES = [
+    "summary",
+    "replicates",
+    "checks",
+    "proof",
+    "rates",
+    "sample_size",
+    "picture_points",
+    "picture_eta",
+    "picture_regions",
+]
+_FIGURES = [
+    "risk",
+    "gap",
+    "excess_risk",
+    "nn_distance",
+    "proof",
+    "train_error",
+    "regions",
+    "partition",
+    "tail",
+    "deviation",
+    "tradeoff",
+]
 _MARKS = {  # what the start of each file holds, if nnsim wrote it
     "run.json": b'"nnsim_version"',
     "report.html": b'<meta name="generator" content="nnsim">',

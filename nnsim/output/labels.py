@@ -1,6 +1,6 @@
 """Short names for curves: only what tells them apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -90,3 +90,8 @@ def size(m: int) -> str:
     digits = str(m).rstrip("0")
     zeros = len(str(m)) - len(digits)
     return f"{digits}e{zeros}" if zeros > 5 else str(m)
+
+
+def unusual(traits: Iterable[str]) -> list[str]:
+    """Without the defaults that go without saying."""
+    return [trait for trait in traits if trait not in ("uniform", "euclidean")]

@@ -51,6 +51,7 @@ def _training_set(cell: RiskCell) -> tuple[Streams, Points, dict[str, Floats]]:
         streams = Streams(cell.seed, replicate)
         training = TrainingSequence(streams, cell.eta.marginal, 2).read(cell.m)
         test = Sample.draw(streams, cell.eta.marginal, 2, 1000, 0).test.x
+        test = test[np.abs(test).max(axis=1) < 0.9]  # clear of the frame
         occupied = np.isin(_cell_numbers(test, side), _cell_numbers(training.x, side))
         if cell.bound_applies and occupied.any() and not occupied.all():
             # Of the first few, the one farthest from the training set: its arrow shows best.

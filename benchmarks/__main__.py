@@ -1,0 +1,29 @@
+"""python -m benchmarks [NAME ...]: run those benchmarks, or all of them."""
+
+import logging
+import sys
+
+from benchmarks import calibration, efficiency, erm, runs, search, skip
+
+BENCHMARKS = {
+    "grid": efficiency.grid,
+    "pairs": efficiency.pairs,
+    "knn": efficiency.knn,
+    "search": search.main,
+    "skip": skip.main,
+    "erm": erm.main,
+    "workers": runs.workers,
+    "memory": runs.memory,
+    "planning": runs.planning,
+    "startup": runs.startup,
+    "coverage": calibration.coverage,
+    "compare": calibration.false_alarms,
+}
+
+names = sys.argv[1:] or list(BENCHMARKS)
+if unknown := set(names) - set(BENCHMARKS):
+    sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+logging.getLogger("nnsim").setLevel(logging.ERROR)
+for name in names:
+    print(f"\n## {name}\n", flush=True)
+    BENCHMARKS[name]()

@@ -1,0 +1,57 @@
+"""Timing and reporting."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from nnsim.config.study import load
+
+
+class Efficiency(NamedTuple):
+    seconds: float  # CPU time of one replicate
+    variance: float  # of one replicate
+
+    def gain_over(self, other):
+        """How many times sooner it reaches any given standard error."""
+        return other.seconds * other.variance / (self.seconds * self.variance)
+
+
+def repeat(replicate, seconds, least):
+    """Call replicate(i) after a warm-up; return the results and the CPU time of one."""
+    replicate(0)
+    results, started = [], time.process_time()
+    while len(results) < least or time.process_time() - started < seconds:
+        results.append(replicate(len(results)))
+    return np.array(results), (time.process_time() - started) / len(results)
+
+
+def measure(config, seconds=1.5, least=100):
+    """nnsim on one group of cells. The variance is what the first cell's interval claims."""
+    study = load({"eta": "ramp", "c": 0.5} | config)
+    experiment, cells = study.experiment, study.cells
+    rows, each = repeat(lambda i: experiment.run_replicate(cells, i), seconds, least)
+    # In runs of the default length, so that a rare-event allowance counts as it does for users.
+    runs = np.array_split(rows[:, 0], max(1, len(rows) // 100))
+    spreads = [experiment.estimates(cells[0], run)["risk"].spread ** 2 * len(run) for run in runs]
+    return Efficiency(each, float(np.mean(spreads)))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*titles):
+    row(*titles)
+    row(*["---:"] * len(titles))
+
+
+def times(ratio):
+    return f"{ratio:,.0f}×" if 20 <= ratio < 1e6 else f"{ratio:.3g}×"
+
+
+def target(what, value, at_least=None, at_most=None):
+    met = value >= at_least if at_most is None else value <= at_most
+    goal = f"at least {at_least:,}" if at_most is None else f"at most {at_most:,}"
+    shown = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    print(f"- {what}: {shown} (target {goal}: {'met' if met else 'MISSED'})", flush=True)

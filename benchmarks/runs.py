@@ -1,0 +1,106 @@
+"""Whole runs: workers, the store, memory, planning and start-up."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nnsim
+from benchmarks.common import target
+from nnsim.config.study import load
+from nnsim.workflow import Run
+
+NNSIM = [sys.executable, "-m", "nnsim"]
+QUICKSTART = Path(__file__).parents[1] / "configs" / "quickstart.yaml"
+
+
+def _process(*command):
+    """Seconds, and peak resident MB. Through a small parent, as a child inherits its peak."""
+    script = (
+        "import resource, subprocess, sys, time; started = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - started, resource.getrusage(-1).ru_maxrss)"
+    )
+    seconds, peak = subprocess.check_output([sys.executable, "-c", script, *command]).split()
+    return float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 976.6)
+
+
+def _command(verb, out, *options, **settings):
+    overrides = [f"--set={key}={value}" for key, value in settings.items()]
+    return _process(*NNSIM, verb, QUICKSTART, "--quiet", f"--out={out}", *overrides, *options)
+
+
+def workers():
+    config = {"d": [2, 8], "m": [100, 1000, 10_000], "eta": ["ramp", "sine"], "replicates": 3000}
+    nnsim.run(config | {"replicates": 30}, jobs=1)
+
+    def seconds(jobs, out=None):
+
+        started = time.perf_counter()
+        run = Run(load(config), out, here=True)
+        run.compute(jobs)
+        return time.perf_counter() - started
+
+    with tempfile.TemporaryDirectory() as folder:
+        one, two, stored, again = seconds(1), seconds(2), seconds(1, Path(folder)), seconds(1)
+    target(f"one worker's {one:.1f} s over two workers' {two:.1f} s", one / two, at_least=1.7)
+    what = f"% added by the store ({stored:.1f} s, between runs of {one:.1f} and {again:.1f} s)"
+    target(what, 100 * (2 * stored / (one + again) - 1), at_most=5)
+
+
+def memory():
+    def peak(**settings):
+        with tempfile.TemporaryDirectory() as out:
+            quiet = {"eta": "ramp", "replicates": 30, "d": 8} | settings
+            return _command("run", out, "--jobs=1", "--no-report", **quiet)[1]
+
+    few = {"replicates": 2, "engine": "draw"}
+    peak(m=10**6, k=3, engine="skip", test_points=10)  # compiling takes memory of its own
+    target("MB at d = 8, m = 10^7, drawn", peak(m=10**7, **few), at_most=500)
+    target("MB at d = 8, m = 30,000, k = 3,001", peak(m=30_000, k=3001, **few), at_most=1000)
+    small, huge = peak(m=10**6, engine="skip"), peak(m=10**18, engine="skip")
+    print(f"- MB with skip at d = 8: {small:.0f} at m = 10^6, {huge:.0f} at m = 10^18")
+
+
+def planning():
+    """Less the cost of a 10-cell study, which is nearly all start-up."""
+    costs = {}
+    for cells in (10, 1000, 10_000):
+        grid = {
+            "d": 1,
+            "eta": "ramp",
+            "m": "{from: 10, to: 100, points: 10}",
+            "c": f"{{from: 1, to: {1 + (cells > 10)}, points: {cells // 10}}}",
+            "replicates": 30,
+            "test_points": 10,
+        }
+        with tempfile.TemporaryDirectory() as out:
+            planned = _command("run", out, "--dry-run", **grid)
+            _command("run", out, "--shard=1/1", **grid)
+            files = len(list(Path(out).rglob("*.npz")))
+            costs[cells] = planned, _command("merge", out, "--no-report", **grid)
+        (plan_s, plan_mb), (merge_s, merge_mb) = costs[cells]
+        print(
+            f"- {cells:,} cells, {files} part files: planning {plan_s:.1f} s and {plan_mb:.0f} MB, "
+            f"merging {merge_s:.1f} s and {merge_mb:.0f} MB"
+        )
+
+
+def startup():
+    imports = [sys.executable, "-c", "import pandas, scipy.spatial, matplotlib.pyplot"]
+    with tempfile.TemporaryDirectory() as out:
+        _command("run", out)
+        pairs = [(_command("run", out, "--fresh")[0], _process(*imports)[0]) for _ in range(3)]
+        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        target(
+            f"the quickstart's {ours:.1f} s over {theirs:.2f} s of imports",
+            ours / theirs,
+            at_most=15,
+        )
+        os.environ["NUMBA_CACHE_DIR"] = f"{out}/empty"
+        print(f"- its first run, which compiles: {_command('run', out, '--fresh')[0]:.1f} s")
+        del os.environ["NUMBA_CACHE_DIR"]
+    print(f"- nnsim --help: {_process(*NNSIM, '--help')[0]:.2f} s")

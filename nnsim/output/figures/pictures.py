@@ -1,0 +1,111 @@
+"""One small training set in the square."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from nnsim.output import labels
+from nnsim.output.figures.canvas import COLOURS, Chart, typeset
+from nnsim.output.results import Tables
+
+_SHADES = LinearSegmentedColormap.from_list("eta", ["#7FB8D8", "white", "#EAAE7F"])
+_TEST_POINTS = {
+    "test_occupied": ("test point whose cell holds a training point", COLOURS[2], "*"),
+    "test_empty": ("test point whose cell is empty", COLOURS[6], "X"),
+}
+
+
+def regions(tables: Tables) -> Chart | None:
+    if "picture_regions" not in tables:
+        return None
+    points, runs = tables["picture_points"], tables["picture_regions"]
+    half, side = runs["x1_to"].max(), runs["x2"].nunique()
+    lengths = ((runs["x1_to"] - runs["x1_from"]) * side / (2 * half)).round().astype(int)
+    images = {
+        r"$\eta(x) = \mathrm{P}(Y = 1 \mid x)$": tables["picture_eta"]["value"].to_numpy(),
+        "what the rule predicts": np.repeat(runs["prediction"].to_numpy(float), lengths),
+    }
+    figure = Figure((7.6, 4.6), layout="compressed")
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, (title, values) in zip(panels, images.items(), strict=True):
+        image = axes.imshow(
+            values.reshape(round(len(values) ** 0.5), -1),
+            cmap=_SHADES,
+            vmin=0,
+            vmax=1,
+            origin="lower",
+            extent=(-half, half, -half, half),
+            interpolation="bilinear",
+        )
+        _square(axes, points, half)
+        axes.set_title(title)
+    panels[1].set_ylabel("")
+    figure.colorbar(image, ax=panels, ticks=[0, 0.5, 1], aspect=25, shrink=0.72)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return _chart(
+        figure,
+        points,
+        "regions",
+        "The truth and one rule's picture of it",
+        "Left, the chance of label 1 at each place. Right, the label that the rule gives there "
+        "after seeing the training set shown: orange for 1 and blue for 0.",
+    )
+
+
+def partition(tables: Tables) -> Chart | None:
+    points = tables.get("picture_points")
+    if points is None or (points["kind"] == "training").all():
+        return None
+    figure = Figure((6.4, 5.8), layout="compressed")
+    axes, side = figure.subplots(), int(points["cells_per_side"].iloc[0])
+    _square(axes, points, 1)
+    edges = np.linspace(-1, 1, side + 1)
+    axes.hlines(edges, -1, 1, color="0.6", lw=0.8)
+    axes.vlines(edges, -1, 1, color="0.6", lw=0.8)
+    training = points.loc[points["kind"] == "training", ["x1", "x2"]].to_numpy()
+    for kind, (label, colour, marker) in _TEST_POINTS.items():
+        x = points.loc[points["kind"] == kind, ["x1", "x2"]].to_numpy()[0]
+        left, bottom = edges[edges.searchsorted(x) - 1]
+        axes.add_patch(
+            Rectangle((left, bottom), 2 / side, 2 / side, color=colour, alpha=0.13, lw=0)
+        )
+        axes.plot(
+            *x, marker, color=colour, ms=12 if marker == "*" else 9, label=label, clip_on=False
+        )
+        nearest = training[np.linalg.norm(training - x, axis=1).argmin()]
+        arrow = {"arrowstyle": "->", "color": colour, "lw": 1.4, "shrinkA": 6, "shrinkB": 4}
+        axes.annotate("", tuple(nearest), tuple(x), arrowprops=arrow)
+    figure.legend(loc="outside lower center", ncols=2, fontsize=9)
+    return _chart(
+        figure,
+        points,
+        "partition",
+        "The proof's partition",
+        "If a test point's cell holds a training point, its neighbour (arrow) is within the cell's "
+        "diagonal. If the cell is empty, the proof can only charge the whole square's diagonal. "
+        "This training set was picked to have an empty cell.",
+    )
+
+
+def _square(axes: Axes, points: pd.DataFrame, half: float) -> None:
+    for label, marker in enumerate("os"):
+        rows = points[points["label"] == label]
+        style: dict[str, Any] = {"color": COLOURS[label], "mec": "black", "mew": 0.5, "ms": 5.5}
+        axes.plot(rows["x1"], rows["x2"], marker, label=f"label {label}", clip_on=False, **style)
+    axes.set(xlim=(-half, half), ylim=(-half, half), xlabel="$x_1$", ylabel="$x_2$", aspect=1)
+    axes.locator_params(nbins=4)
+    axes.spines[:].set_visible(True)
+
+
+def _chart(figure: Figure, points: pd.DataFrame, name: str, title: str, caption: str) -> Chart:
+    traits = [*labels.traits(points[:1]).iloc[0], f"m={points['m'].iloc[0]}"]
+    figure.suptitle(f"{title}\n{typeset(labels.unusual(traits), 70)}", fontsize=11)
+    return Chart(name, title, caption, figure)
+
+
+DRAWERS = [regions, partition]
