@@ -7,7 +7,6 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, TypeVar
 
 from nnsim.parameters import REQUIRED, Number, Parameter, spell
@@ -18,6 +17,7 @@ class Family:
     """A named choice in a config, with its parameters filled in."""
 
     registered_as: ClassVar[str]
+    declared: ClassVar[Mapping[str, Parameter]] = {}
     takes: ClassVar[tuple[str, ...]] = ()  # the grid keys that fill fields of the same name
 
     @property
@@ -26,7 +26,7 @@ class Family:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _declared(type(self))}
+        return {name: getattr(self, name) for name in self.declared}
 
     def parameters_at(self, d: int, m: int | None) -> dict[str, Any]:
         """The parameters as table columns, with those that follow d or m worked out."""
@@ -67,9 +67,11 @@ def register(role: str, name: str) -> Callable[[F], F]:
     """Make a family class available to configs. Its docstring's first line describes it."""
 
     def add(family: F) -> F:
+        fields = dataclasses.fields(family)
         family.registered_as = name
+        family.declared = {f.name: f.metadata["parameter"] for f in fields if f.metadata}
         summary = (family.__doc__ or "").partition("\n")[0]
-        DEFINITIONS[role][name] = Definition(name, summary, _declared(family), family)
+        DEFINITIONS[role][name] = Definition(name, summary, family.declared, family)
         return family
 
     return add
@@ -81,8 +83,3 @@ def parameter(kind: Number, default: Any = REQUIRED) -> Any:
         default=dataclasses.MISSING if default is REQUIRED else default,
         metadata={"parameter": Parameter(kind, default)},
     )
-
-
-@cache
-def _declared(family: type[Family]) -> dict[str, Parameter]:
-    return {f.name: f.metadata["parameter"] for f in dataclasses.fields(family) if f.metadata}

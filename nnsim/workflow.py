@@ -117,7 +117,8 @@ class Run:
         cells = sorted({int(cell) for task in tasks for cell in task.cells})
         message = f"{count(rows_of(tasks), 'cell-replicate')} missing, in "
         message += _some([self.plan.cells[cell].label for cell in cells])
-        if shards := shards or (self.out and store.last_shard_count(self.out)):
+        assert self.out
+        if shards := shards or store.last_shard_count(self.out):
             numbers = slurm.array(self.plan.unfinished_shards(shards))
             raise Incomplete(
                 f"{message}\nof {count(shards, 'shard')}, run these again: --array={numbers}\n"

@@ -48,3 +48,4 @@ class Commands(click.Group):
             log.setLevel(logging.NOTSET)
         click.echo(message, err=True)
         ctx.exit(status)
+        return None

@@ -131,7 +131,7 @@ def _precision(node: Node, experiment: Experiment[Any]) -> Precision:
         )
         for key, item in node.value.items()
     }
-    return Precision(**{"column": "risk"} | values)
+    return Precision(values.pop("column", "risk"), **values)
 
 
 def _check_effort(node: Node, effort: Effort, cells: int) -> None:

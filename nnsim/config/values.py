@@ -49,7 +49,8 @@ def axis(node: Node, parameter: Parameter, key: str) -> list[Any]:
         commas.check_list(items, key, kind.whole, large=key == "m")
     elif isinstance(kind, Anything):
         commas.check_list(items, key, type(parameter.default) is int, large=False)
-    problems, values = Problems(), []
+    problems = Problems()
+    values: list[Any] = []
     for item in items:
         with problems.noted():
             values += _item(item, parameter, key)

@@ -10,7 +10,6 @@ from nnsim.distributions.marginals import Marginal, Product, Uniform
 from nnsim.distributions.quadrature import Nodes, line
 from nnsim.registry import Family
 
-MOST_VIEWS = 4
 MOST_KINKS = 4000
 
 
@@ -45,10 +44,11 @@ class Eta(Family):
     def impossible(self, d: int, m: int) -> str | None:
         return f"{self.name} needs d of at least {self.width}" if d < (self.width or 0) else None
 
-    def view_count(self, d: int) -> int:
-        """How many observations one pair of points gives; see `Views`."""
-        exchangeable = isinstance(self.marginal, Product)
-        return min(d // self.width, MOST_VIEWS) if self.width and exchangeable else 1
+    def view_count(self, d: int, m: int) -> int:
+        """How many observations one search gives (see `Views`): more where it costs more."""
+        if not self.width or not isinstance(self.marginal, Product):
+            return 1
+        return min(d // self.width, 4 if m < 10_000 else 8 if m < 100_000 else 16)
 
     def kinks(self) -> Floats | None:
         """Every x1 where eta bends, turns steep or crosses 1/2; None if unknown or too many."""
@@ -80,12 +80,14 @@ class Views:
 
     def __init__(self, x: Floats) -> None:
         self._x = x
-        self._stacks: dict[int | None, Floats] = {None: x[None]}
+        self._stacks: dict[tuple[int, int], Floats] = {}
 
-    def __call__(self, eta: Eta) -> Floats:
+    def __call__(self, eta: Eta, count: int) -> Floats:
         """As (view, point, coordinate). View 0 is the points as they are."""
-        if eta.width not in self._stacks:
-            count, width = eta.view_count(self._x.shape[1]), eta.width or 0
-            columns = np.ascontiguousarray(self._x[:, : count * width].T)
-            self._stacks[width] = columns.reshape(count, width, -1).transpose(0, 2, 1)
-        return self._stacks[eta.width]
+        if not eta.width:
+            return self._x[None]
+        shape = count, eta.width
+        if shape not in self._stacks:
+            columns = np.ascontiguousarray(self._x[:, : count * eta.width].T)
+            self._stacks[shape] = columns.reshape(*shape, -1).transpose(0, 2, 1)
+        return self._stacks[shape]

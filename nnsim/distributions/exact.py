@@ -36,7 +36,11 @@ def limits(eta: Eta, d: int, k: int | None) -> Limits:
     else:
         sampled = _sampled(eta, d)
         least, means = (pointwise_limit(sampled, j).mean(axis=1) for j in (None, k))
-        return Limits(mean_of(least), mean_of(means), mean_of(means - least))
+        # Sobol batches can agree by chance; one point's move within its stratum is an event.
+        stratum = 2 * sampled.shape[1] ** (-1 / (eta.width or d))
+        change = 0.5 if eta.lipschitz is None else min(0.5, eta.lipschitz * stratum)
+        batches = least, means, means - least
+        return Limits(*(mean_of(values, change / sampled.size) for values in batches))
     return Limits(exact(bayes), exact(limit), exact(limit - bayes))
 
 

@@ -27,7 +27,7 @@ def _clipped_area(t: Floats | float, c: float) -> Floats:
 
 
 def _bends(c: float) -> Floats:
-    return np.array([-0.5, 0.0, 0.5]) / max(c, 1e-9)
+    return np.linspace(-0.5, 0.5, 3, dtype=np.float64) / max(c, 1e-9)
 
 
 @register("eta", "ramp")
@@ -76,7 +76,7 @@ class Logistic(Eta):
             return np.where(np.abs(z) < 1, near_zero, -special.log_expit(2 * z) + z - math.log(2))
 
         rate = max(2 * self.c, 1e-100)
-        return (log_cosh(rate * corner[..., 0]) - log_cosh(np.array(rate))) / (2 * rate)
+        return np.asarray((log_cosh(rate * corner[..., 0]) - log_cosh(np.array(rate))) / (2 * rate))
 
 
 @register("eta", "radial")

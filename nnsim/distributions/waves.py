@@ -19,7 +19,7 @@ def _zeros(frequency: float, most: int) -> Floats | None:
     last = int(frequency / math.pi)
     if 2 * last + 1 > most:
         return None
-    return np.arange(-last, last + 1) * (math.pi / max(frequency, 1))
+    return np.arange(-last, last + 1, dtype=np.float64) * (math.pi / max(frequency, 1))
 
 
 def _sine_nodes(marginal: Marginal, frequency: float, dimensions: int) -> Nodes | None:

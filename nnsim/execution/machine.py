@@ -32,7 +32,7 @@ def memory() -> float:
 def memory_shortfall(needed: float) -> str | None:
     if needed <= memory():
         return None
-    return f"needs about {needed / 1e9:,.1f} GB, over this machine's {memory() / 1e9:,.1f} GB of memory"
+    return f"needs about {needed / 1e9:,.1f} GB of memory, and there are {memory() / 1e9:,.1f}"
 
 
 def workers_that_fit(needed: float) -> int:

@@ -53,7 +53,7 @@ def last_shard_count(out: Path) -> int | None:
     """Into how many shards the study was split when a shard last stored work."""
     sharded = [path for path in _parts(out) if "-shards-" in path.name]
     newest = max(sharded, key=lambda path: path.stat().st_mtime, default=None)
-    return newest and int(newest.name.partition("-")[0])
+    return int(newest.name.partition("-")[0]) if newest else None
 
 
 class Store:

@@ -23,7 +23,10 @@ class _OnALine(HypothesisClass):
         return _running_sums(x[:, 0], signs, int(self.size) + 1)
 
     def true_masses(self, eta: Eta, d: int) -> Floats:
-        cuts = _turning_points(eta) if self.size == math.inf else _edges(int(self.size) + 1)[1:-1]
+        if self.size == math.inf:  # -1 twice, for the empty interval
+            cuts = np.append(-1.0, _turning_points(eta))
+        else:
+            cuts = _edges(int(self.size) + 1)[1:-1]
         return _mass_up_to(eta, d, 0, np.append(cuts, 1))
 
     def refusal(self, eta: Eta, d: int) -> str | None:
@@ -170,7 +173,7 @@ def _edges(bins: int) -> Floats:
 
 
 def _bins(x: Floats, count: int) -> Ints:
-    """A point on an edge goes to the left. Arithmetic is quicker than bisection, and then mended."""
+    """A point on an edge goes to the left. Guessing and mending is quicker than bisection."""
     guess, edges = ((x + 1) * (count / 2)).astype(np.int64), _edges(count)
     guess -= x <= edges[guess]
     guess += x > edges[guess + 1]

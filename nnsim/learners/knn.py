@@ -58,7 +58,7 @@ class Knn(Rule):
             for k, positions in plan[m].items():
                 etas = [problems[position].eta for position in positions]
                 neighbors = narrow(found, sample.queries_at(m), k)
-                yield from zip(positions, voter.vote(etas, neighbors), strict=True)
+                yield from zip(positions, voter.vote(etas, neighbors, m), strict=True)
 
     def cost(self, problems: Sequence[Problem], queries: int) -> Cost:
         first, ks = problems[0], [problem.rule.k_at(problem.m) or 1 for problem in problems]
@@ -99,32 +99,33 @@ class _Voter:
     def __init__(self, sample: Sample) -> None:
         self._sample, self._n = sample, len(sample.test.x)
         self._views = Views(sample.test.x)
-        self._known: dict[tuple[Eta, int], tuple[Floats, Floats]] = {}
+        self._known: dict[tuple[Eta, int, int], tuple[Floats, Floats]] = {}
 
-    def _at_test_points(self, eta: Eta, k: int) -> tuple[Floats, Floats]:
-        """eta, and the chance in the limit."""
-        if known := self._known.get((eta, k)):
+    def _at_test_points(self, eta: Eta, k: int, count: int) -> tuple[Floats, Floats]:
+        """eta, and the chance in the limit, in `count` views."""
+        if known := self._known.get((eta, k, count)):
             return known
-        values = eta(self._views(eta))
-        if k > MOST_AVERAGED:
-            known = values[:1], limit_vote(values[:1], k)
+        values = eta(self._views(eta, count))
+        if k == 1 or k > MOST_AVERAGED:
+            known = values, limit_vote(values, k)
         else:  # by the same arithmetic as the chance itself, so that equal etas cancel exactly
-            known = values, values if k == 1 else _chance(values, _themselves(self._n, k))
-        if len(self._known) * self._n < 1 << 19:
-            self._known[eta, k] = known
+            known = values, _chance(values, _themselves(self._n, k))
+        if len(self._known) * self._n < 1 << 18:
+            self._known[eta, k, count] = known
         return known
 
-    def vote(self, etas: Sequence[Eta], neighbors: Neighbors) -> Iterator[Prediction]:
+    def vote(self, etas: Sequence[Eta], neighbors: Neighbors, m: int) -> Iterator[Prediction]:
         from nnsim.learners.compiled.votes import influence, margins
 
-        points, index = neighbors.points, neighbors.index[: self._n]
+        points, index = neighbors.points, neighbors.rows[: self._n]
         k, distance, views = index.shape[1], neighbors.distance[: self._n], Views(points.x)
         mirrored = None if neighbors.mirrored is None else Views(neighbors.mirrored)
-        scores = np.empty(len(neighbors.index))
+        scores = np.empty(len(neighbors.rows))
         for eta in etas:
-            test_eta, limit = self._at_test_points(eta, k)
-            values = eta(views(eta)[: len(test_eta)])
-            margins(values[0], points.coins, neighbors.index, scores)
+            count = eta.view_count(self._sample.d, m) if k <= MOST_AVERAGED else 1
+            test_eta, limit = self._at_test_points(eta, k, count)
+            values = eta(views(eta, count))
+            margins(values[0], points.coins, neighbors.rows, scores)
             votes = decide(scores, self._sample)
             if k > MOST_AVERAGED:
                 drawn = votes[: self._n].astype(float)
@@ -132,7 +133,7 @@ class _Voter:
                 continue
             chance = plain = _chance(values, index)
             if mirrored and eta.lipschitz is not None:
-                chance = _with_mirror(plain, eta, mirrored(eta), index)
+                chance = _with_mirror(plain, eta, mirrored(eta, count), index)
             noise = influence(values[0], test_eta[0], index, np.zeros(len(points.x)))
             yield Prediction(votes, test_eta, chance, limit, plain[0], distance, *noise)
 

@@ -18,25 +18,30 @@ from nnsim.neighbors.sample import block_size
 _NS = 1e-9
 
 
-def by_screen(n: int, count: int, d: int, k: int) -> float:
-    return n * (count * (d + 2) * 0.025 + 30 + 4 * d) * _NS + _heaps(n, count, k)
-
-
-def by_grid(n: int, count: int, d: int, k: int) -> float:
-    if d > 6:
-        return math.inf
-    visits = 45 * math.pow(2.3, d - 1) * math.pow(k, 0.6)
-    return (count * (6 + 3 * d * d) + n * visits) * _NS + _heaps(n, min(count, 4 * k), k)
+def by_search(n: int, count: int, d: int, k: int, seen: int = 0) -> dict[str, float]:
+    """For one block of `count` points, after `seen` others."""
+    entering = _heaps(n, seen + count, k) - _heaps(n, seen, k)
+    seconds = {
+        "screen": n * (count * (d + 2) * 0.025 + 30 + 4 * d) * _NS + entering,
+        "select": n * (20_000 + count * (3 + 0.6 * d) + 25 * k) * _NS,
+    }
+    if d <= 6:
+        visits = 45 * math.pow(2.3, d - 1) * math.pow(k, 0.6)
+        near_first = min(entering, _heaps(n, 2 * k, k))
+        seconds["grid"] = (count * (6 + 3 * d * d) + n * visits) * _NS + near_first
+    return seconds
 
 
 def _heaps(n: int, m: int, k: int) -> float:
+    """Of m points in random order, about k(1 + log(m/k)) enter a heap of the k best."""
     return n * min(k, m) * (1 + math.log(max(m / k, 1))) * 12 * math.log2(k) * _NS
 
 
 def by_drawing(n: int, m: int, d: int, k: int) -> float:
     count = min(m, block_size(d))
-    search = min(by_screen(n, count, d, 1), by_grid(n, count, d, 1))
-    return m / count * search + m * (d + 1) * 3 * _NS + _heaps(n, m, k)
+    plain, whole = by_search(n, count, d, 1), by_search(n, count, d, k)
+    search = min(m / count * min(plain.values()) + _heaps(n, m, k), m / count * whole["select"])
+    return search + m * (d + 1) * 3 * _NS
 
 
 def by_skipping(n: int, m: int, d: int, k: int, p: float, marginal: Product) -> float:

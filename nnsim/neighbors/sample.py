@@ -28,7 +28,7 @@ class Points(NamedTuple):
 
 class Neighbors(NamedTuple):
     points: Points  # the training points that are some query's neighbour
-    index: Ints  # (queries, k) rows of `points`
+    rows: Ints  # (queries, k), of `points`
     distance: Floats  # to each query's first neighbour
     mirrored: Floats | None = None  # `points` reflected through their query, if as likely
 

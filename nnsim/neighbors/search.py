@@ -1,31 +1,32 @@
 """Exact k-nearest-neighbour search over training points that arrive in blocks."""
 
+from importlib import import_module
+
 import numpy as np
 
 from nnsim.arrays import Floats, Ints
 from nnsim.neighbors import cost
 from nnsim.neighbors.sample import Neighbors, Points
 
-_SECONDS_PER_CALL = 0.2
+_STEPS_PER_CALL = 1 << 29  # under a second even if every pair has to be measured
 
 
 class Search:
     """Keeps only the points that are some query's neighbour, so memory does not grow with m."""
 
     def __init__(self, queries: Floats, k: int, p: float) -> None:
-        self._queries, self._p = queries, p
+        self._queries, self._p, self._seen = queries, p, 0
         self._distances = np.full((len(queries), k), np.inf)
-        self._indices = np.full((len(queries), k), -1, np.int64)  # rows of the pool; -1 for none
+        self._indices: Ints = np.full((len(queries), k), -1)  # rows of the pool; -1 for none
         self._pool = Points(queries[:0], np.empty(0))
 
     def add(self, block: Points) -> None:
-        from nnsim.neighbors.compiled import grid, screen
-
         (n, k), (count, d), first = self._distances.shape, block.x.shape, len(self._pool.x)
-        by_grid = cost.by_grid(n, count, d, k) < cost.by_screen(n, count, d, k)
-        search = grid.search if by_grid else screen.search
-        # At worst every pair is measured, and enters a heap.
-        step = max(32, int(_SECONDS_PER_CALL / (count * (d + k.bit_length()) * 1e-10)))
+        seconds = cost.by_search(n, count, d, k, self._seen)
+        quickest = min(seconds, key=seconds.__getitem__)
+        search = import_module(f"nnsim.neighbors.compiled.{quickest}").search
+        self._seen += count
+        step = max(32, _STEPS_PER_CALL // (count * (d + k.bit_length())))
         for top in range(0, n, step):
             rows = slice(top, top + step)
             heaps = self._distances[rows], self._indices[rows]
@@ -50,9 +51,9 @@ class Search:
 
 def narrow(neighbors: Neighbors, queries: int, k: int) -> Neighbors:
     """Exactly what a search for only the first queries and the first k would have found."""
-    if neighbors.index.shape == (queries, k):
+    if neighbors.rows.shape == (queries, k):
         return neighbors
-    used, index = _renumber(neighbors.index[:queries, :k], len(neighbors.points.x))
+    used, index = _renumber(neighbors.rows[:queries, :k], len(neighbors.points.x))
     return Neighbors(neighbors.points.take(used), index, neighbors.distance[:queries])
 
 

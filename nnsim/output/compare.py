@@ -82,4 +82,4 @@ def _show(row: pd.Series, column: str, exact: bool) -> str:
     se = row.get(f"{column}_se", 0)
     if exact:
         return "empty" if pd.isna(row[column]) else str(row[column])
-    return f"{row[column]:.10g}" + (" (no error bar)" if pd.isna(se) else f" ± {se:.2g}" * (se > 0))
+    return f"{row[column]:.10g}" + (" (no error bar)" if pd.isna(se) else f" ± {se:.2g}" * bool(se))

@@ -13,6 +13,9 @@ from nnsim.errors import ConfigError
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 _TEXT = ("cell", "curve", "eta", "marginal", "rule")  # names, even if they look like numbers
 _WHOLE = ("k", "m_from", "m_to", "m_measured", "m_required", "m_required_loose", "hypotheses")
+# Earlier pandas misreads the last digit unless asked; later pandas warns if it is asked.
+_OLD_PANDAS = [int(part) for part in pd.__version__.split(".")[:2]] < [3, 1]
+EXACT_FLOATS = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
 def write(table: pd.DataFrame, path: Path) -> None:
@@ -40,8 +43,8 @@ def read(path: Path) -> pd.DataFrame:
             dtype=dict.fromkeys(_TEXT, str) | dict.fromkeys(_WHOLE, "Int64"),
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
+            **EXACT_FLOATS,
         )
     except (ValueError, TypeError) as error:
         cause = " ".join(str(error).split())
@@ -63,7 +66,7 @@ def _unspell(value: object) -> object:
 
 
 def check_summary(summary: pd.DataFrame, path: Path) -> None:
-    """Catch what editing does to a table, so that it is not drawn or compared as if it were whole."""
+    """Catch what editing does to a table, so that it is not drawn or compared as if whole."""
     needed = ["cell", "m", "replicates", "risk", "risk_se", "bayes_risk", "bound_status"]
     if missing := [name for name in needed if name not in summary]:
         raise ConfigError(f"{path}: no column {', '.join(missing)}")

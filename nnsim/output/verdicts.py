@@ -96,7 +96,7 @@ def _erm(tables: Tables) -> Iterator[str]:
     ratios = summary["epsilon_bound"].fillna(summary["epsilon_vc"]) / summary["deviation_quantile"]
     ratios = ratios[(summary["deviation_quantile"] > 1e-12) & ratios.notna()]
     if len(ratios):
-        yield f"The deviation that theory allows is {_span(ratios, '.1f')} times the measured quantile."
+        yield f"Theory allows {_span(ratios, '.1f')} times the deviation's measured quantile."
     sizes = tables.get("sample_size")
     if sizes is not None and len(found := sizes.dropna(subset="m_measured")):
         ratios = (found["m_required"] / found["m_measured"]).astype(float)

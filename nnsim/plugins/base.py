@@ -71,7 +71,9 @@ class Plugged(Family):
         try:
             yield
         except (Exception, SystemExit) as error:
-            line = line_in(self.plugin.file, error) or self.plugin.line
+            # Not `plugin.file`: pickling may have renamed the code's file.
+            file = inspect.unwrap(self.plugin.function).__code__.co_filename
+            line = line_in(file, error) or self.plugin.line
             raise PluginError(
                 f"{self.plugin.file}:{line}: {self} raised {describe(error)}"
             ) from error

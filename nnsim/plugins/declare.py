@@ -26,7 +26,7 @@ def eta_family(name: str, *, lipschitz: bool = True) -> Callable[[F], F]:
 
 
 def marginal(name: str) -> Callable[[F], F]:
-    """Register `f(rng, n, d, ...)` as a marginal: it returns n independent points in d dimensions."""
+    """Register `f(rng, n, d, ...)` as a marginal: it returns an n by d array of points."""
     return _declare("marginal", name, PluginMarginal, ("rng", "n", "d"))
 
 
@@ -77,10 +77,11 @@ def _parameters(
 
 def load(paths: Iterable[Path]) -> None:
     """Run each file. By path and not by import, so that its functions travel to workers whole."""
+    defined: dict[tuple[str, str], Path] = {}
     for path in dict.fromkeys(paths):
         if not path.is_file():
             raise ConfigError(f"{path}: no such plug-in file")
-        before = {(r, k): d for r, known in DEFINITIONS.items() for k, d in known.items()}
+        before = _definitions()
         try:
             runpy.run_path(str(path))
         except SyntaxError as error:
@@ -89,6 +90,10 @@ def load(paths: Iterable[Path]) -> None:
             raise type(error)(f"{path}:{line_in(str(path), error)}: {error}") from error
         except (Exception, SystemExit) as error:
             raise PluginError(f"{path}:{line_in(str(path), error)}: {describe(error)}") from error
-        for (role, key), definition in before.items():
-            if DEFINITIONS[role][key] is not definition:
-                raise ConfigError(f"{path}: another plug-in file already defines {role} {key}")
+        for name in [name for name, new in _definitions().items() if new is not before.get(name)]:
+            if defined.setdefault(name, path) != path:
+                raise ConfigError(f"{path}: {defined[name]} already defines {' '.join(name)}")
+
+
+def _definitions() -> dict[tuple[str, str], Definition]:
+    return {(role, key): d for role, known in DEFINITIONS.items() for key, d in known.items()}

@@ -35,7 +35,7 @@ def slope(ms: Sequence[int], replicates: Sequence[Floats]) -> Estimate | None:
     totals = np.einsum("rb,pb->rp", _resampling(blocks), sums)
     x = np.array([math.log1p((m - ms[0]) / ms[0]) for m in ms])
     x -= x.mean()
-    if totals.min() <= 0:
+    if count == 1 or totals.min() <= 0:
         return None
     slopes = (np.log(totals) * x).sum(axis=1) / (x * x).sum()
     value, se = float(slopes[0]), float(slopes[1:].std()) * math.sqrt(blocks / (blocks - 1))

@@ -69,7 +69,7 @@ def _measure(cell: ErmCell, rows: Floats) -> tuple[Record, list[Record]]:
     record |= {"estimation_error": record["risk"] - best, "approximation_error": best - bayes}
     record["estimation_error_se"] = record["risk_se"]
 
-    width = record.get("epsilon_bound", record.get("epsilon_vc"))
+    width = record["epsilon_vc" if "vc_dimension" in record else "epsilon_bound"]
     bounds, status = [], "not_applicable"
     if not math.isnan(width):
         record |= _share("p_excess", risk, best + 2 * width)

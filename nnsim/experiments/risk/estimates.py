@@ -56,7 +56,7 @@ class Measured:
         averaged = cell.k is not None and cell.k <= MOST_AVERAGED
         if self.limits.bayes == exact(0.5) or (averaged and eta.lipschitz == 0):
             return exact(0.0)
-        trials = self.test_count * (eta.view_count(cell.d) if averaged else 1)
+        trials = self.test_count * (eta.view_count(cell.d, cell.m) if averaged else 1)
         if eta.jump and cell.k == 1 and self.replicates > 1:
             return mean_of_crossings(terms, eta.jump**2, trials)
         largest = 1.0  # of one test point's term

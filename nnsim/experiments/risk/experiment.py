@@ -87,6 +87,6 @@ class Risk(Experiment[RiskCell]):
             if not effort.precision.met_by(part):
                 yield (
                     f"precision asks for less than the error of the sampled limit ({part.se:.1g} "
-                    f"for {cell.curve}), which replicates do not shrink; the column gap is free of it"
+                    f"for {cell.curve}), which replicates do not shrink; gap is free of it"
                 )
                 return

@@ -28,7 +28,7 @@ def steps(measured: Measured) -> list[Step]:
     moved, moved_se = c * measured.distance.value, c * measured.distance.se
     lipschitz = Check(
         "proof_lipschitz",
-        "each test point's gap <= c * distance",
+        "each test point's gap and change in eta <= c * distance",
         float(rows.stretch.max()),
         0.0,
         ROUNDING * (1 + c),

@@ -27,7 +27,7 @@ class Row(NamedTuple, Generic[T]):
     train_error: T
     label_variance: T  # of test_error, given the points
     label_step: T  # the most that one label can move test_error
-    stretch: T  # the most by which a test point's gap exceeds c·distance
+    stretch: T  # the most by which a test point's gap, or change in eta, exceeds c·distance
     reach: T  # the largest coordinate of a test point, where the marginal may leave the cube
 
 
@@ -62,7 +62,8 @@ def _score(
     if prediction.distance is not None:
         distance = prediction.distance.sum() / n
         if cell.bound_applies:
-            stretch = (terms.max(axis=0) - (cell.c or 0) * prediction.distance).max()
+            moved = np.maximum(terms, np.abs(prediction.chance - prediction.limit_chance))
+            stretch = (moved.max(axis=0) - (cell.c or 0) * prediction.distance).max()
     if probed:
         x, coins = probed.take(slice(cell.m))
         train_error = np.count_nonzero(prediction.votes[n:] != (coins < cell.eta(x))) / len(x)

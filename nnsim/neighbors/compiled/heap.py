@@ -28,11 +28,25 @@ def offer(distances: Floats, indices: Ints, distance: float, index: int) -> None
         replace_worst(distances, indices, len(distances), distance, index)
 
 
+@inlined
+def _reverse_if_sorted(distances: Floats, indices: Ints) -> bool:
+    last = len(distances) - 1
+    for i in range(last):
+        if _worse(distances[i + 1], indices[i + 1], distances[i], indices[i]):
+            return False
+    for i in range(len(distances) // 2):
+        distances[i], distances[last - i] = distances[last - i], distances[i]
+        indices[i], indices[last - i] = indices[last - i], indices[i]
+    return True
+
+
 @kernel
 def sort_heaps(distances: Floats, indices: Ints) -> None:
     """Turn each row from a heap into a list, nearest first."""
     for row in range(len(distances)):
         values, names = distances[row], indices[row]
+        if _reverse_if_sorted(values, names):
+            continue
         for last in range(len(values) - 1, 0, -1):
             distance, index = values[last], names[last]
             values[last], names[last] = values[0], names[0]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nnsim.arrays import Floats, Ints
+from nnsim.arrays import Floats, Ints, Singles
 from nnsim.jit import inlined, kernel
 from nnsim.neighbors.compiled import lanes
 from nnsim.neighbors.compiled.distance import distance
@@ -42,7 +42,7 @@ def _by_product(p: float) -> bool:
 
 
 @kernel
-def _pack(points: Floats, p: float, centre: Floats, packed: Floats) -> tuple[float, float]:
+def _pack(points: Floats, p: float, centre: Floats, packed: Singles) -> tuple[float, float]:
     """Centre and scale the points, each followed by the value at which its score starts."""
     count, d = points.shape
     sample = min(count, 32)
@@ -67,7 +67,7 @@ def _pack(points: Floats, p: float, centre: Floats, packed: Floats) -> tuple[flo
 
 
 @inlined
-def _load_tile(queries: Floats, p: float, frame: Any, tile: Floats, terms: Floats) -> None:
+def _load_tile(queries: Floats, p: float, frame: Any, tile: Singles, terms: Floats) -> None:
     """One query per lane, with its squared length and the most that its scores can be off by."""
     centre, scale, reach = frame
     d = len(centre)
@@ -96,7 +96,7 @@ def _step(total: Any, queries: Any, coordinate: float, p: float) -> Any:
 
 
 @inlined
-def _score(tile: Floats, packed: Floats, p: float, minima: Floats) -> Any:
+def _score(tile: Singles, packed: Singles, p: float, minima: Singles) -> Any:
     """Store each quad's least score in `minima`, and return the least of all."""
     d = len(tile)
     least = lanes.splat(np.float32(np.inf))
@@ -134,8 +134,8 @@ def _scan(
     distances: Floats,
     indices: Ints,
     frame: Any,
-    packed: Floats,
-    vectors: Floats,
+    packed: Singles,
+    vectors: Singles,
     terms: Floats,
 ) -> None:
     count, d = points.shape

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from matplotlib.ticker import LogLocator
 
 from nnsim.output import labels
 from nnsim.output.figures.layout import Layout, Panel
+from nnsim.output.results import Tables
 from nnsim.stats.intervals import Z
 
 # Okabe and Ito's colour-blind-safe set, with a wine red for its faint yellow. Markers differ too.
@@ -44,6 +45,9 @@ class Chart(NamedTuple):
     title: str
     caption: str
     figure: Figure
+
+
+Drawer = Callable[[Tables], Chart | None]  # None if the tables have nothing for that chart
 
 
 def typeset(traits: Iterable[str], width: int) -> str:
@@ -161,7 +165,7 @@ class Canvas:
         self.key(label, ls=dashes)
 
     def key(self, label: str, **style: Any) -> None:
-        self._keys.setdefault(label, Line2D([], [], **{"color": "0.15", "lw": 1, "ms": 4} | style))
+        self._keys.setdefault(label, Line2D([], [], color="0.15", lw=1, ms=4, **style))
 
     def _legend(self, *groups: list[tuple[str, Line2D]]) -> None:
         """In as few lines as fit the width, with colours and line styles in separate columns."""
@@ -202,7 +206,7 @@ def _length(label: str) -> int:
     return max(map(len, re.sub(r"\\[a-z]+|[${}^]", "", label).splitlines()))
 
 
-def _power_of_ten(value: float, _: int) -> str:
+def _power_of_ten(value: float, _: float) -> str:
     """In plain text: typesetting each tick as mathematics would be a third of the drawing time."""
     return "10" + str(round(np.log10(value))).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 

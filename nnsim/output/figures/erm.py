@@ -24,7 +24,7 @@ def tail(tables: Tables) -> Chart:
         "How often some training error is far off",
         "The share of training sets on which some hypothesis's training error misses its true "
         "error by more than ε, with its 95% band, under the union bound (Hoeffding's, for one "
-        "hypothesis). A triangle means that it never happened, and marks the most that it could be.",
+        "hypothesis). A triangle means that it never happened, and marks the upper limit.",
     )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
-from nnsim.output.figures.canvas import Canvas, Chart
+from nnsim.output.figures.canvas import Canvas, Chart, Drawer
 from nnsim.output.figures.errors import train_error
 from nnsim.output.figures.layout import Layout, Panel
 from nnsim.output.results import Tables
@@ -145,4 +145,4 @@ def proof(tables: Tables) -> Chart | None:
     )
 
 
-DRAWERS = [risk, *(partial(decay, column) for column in _DECAYS), proof, train_error]
+DRAWERS: list[Drawer] = [risk, *(partial(decay, column) for column in _DECAYS), proof, train_error]

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+RESULTS ?= results
+
+BIN := $(VENV)/bin
+CODE := $(shell find nnsim -name '*.py' -o -name '*.html')
+EXAMPLES := $(patsubst configs/%.yaml,%,$(wildcard configs/*.yaml))
+
+.PHONY: help demo test lint bench results
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1 /p' Makefile | while read -r t d; do printf '%-8s %s\n' "$$t" "$$d"; done
+
+demo: $(VENV)/has-nnsim ## Run the quickstart
+	$(BIN)/nnsim run configs/quickstart.yaml
+
+test: $(VENV)/has-test ## Run the tests
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/has-lint ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: $(VENV)/has-bench ## Measure speed, memory and coverage; ONLY="grid skip" picks some
+	$(BIN)/python -m benchmarks $(ONLY)
+
+results: $(EXAMPLES:%=$(RESULTS)/%/passed) ## Run each example whose config or code has changed
+
+# --fresh, since stored work outlives a change to the code.
+.SECONDEXPANSION:
+$(RESULTS)/%/passed: configs/%.yaml $$(wildcard configs/$$*.py) $(CODE) | $(VENV)/has-test
+	$(BIN)/nnsim run $< --out $(@D) --fresh $(addprefix --plugin ,$(filter configs/%.py,$^))
+
+$(VENV)/has-nnsim: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/has-test $(VENV)/has-lint $(VENV)/has-bench: $(VENV)/has-%: $(VENV)/has-nnsim
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@

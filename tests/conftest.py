@@ -1,0 +1,51 @@
+import copy
+from pathlib import Path
+
+import hypothesis
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from nnsim import learners  # noqa: F401  (registers the built-in families)
+from nnsim.cli import main
+from nnsim.registry import DEFINITIONS
+from tests.servers import cluster, slurm  # noqa: F401  (fixtures)
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """An empty working directory, no SLURM allocation, and no plug-ins left behind."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("CPUS_PER_TASK", "CPUS_ON_NODE", "JOB_END_TIME", "MEM_PER_NODE", "MEM_PER_CPU"):
+        monkeypatch.delenv(f"SLURM_{name}", raising=False)
+    before = {role: copy.copy(known) for role, known in DEFINITIONS.items()}
+    yield
+    DEFINITIONS.update(before)
+
+
+@pytest.fixture
+def cli():
+    """Run a command in this process, and require its exit status."""
+
+    def invoke(*args, status=0):
+        result = CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture
+def run(cli):
+    """`nnsim run` on a config (text, bytes or a mapping) that is saved as x.yaml."""
+
+    def invoke(config, *args, status=0, command="run"):
+        text = yaml.safe_dump(config) if isinstance(config, dict) else config
+        Path("x.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        jobs = ["--jobs=1"] if command == "run" else []
+        return cli(command, "x.yaml", "--no-report", *jobs, *args, status=status)
+
+    return invoke

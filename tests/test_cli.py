@@ -1,0 +1,180 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import nnsim
+from nnsim.execution import machine
+from nnsim.registry import DEFINITIONS
+from tests.helpers import NNSIM, OUT, SMALL, snapshot, table
+
+LEADING = "cell curve seed eta marginal d c m rule k k_power metric engine"
+
+
+def modules_after(code):
+    script = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_help_imports_nothing_heavy():
+    loaded = modules_after("from nnsim.cli import main; main(['--help'])")
+    assert "nnsim.cli" in loaded
+    assert not loaded & {"numpy", "pandas", "scipy", "numba"}
+
+
+def test_a_run_that_does_not_skip_loads_no_skip_kernel():
+    loaded = modules_after(f"import nnsim; nnsim.run({SMALL}, jobs=1)")
+    assert "nnsim.neighbors.compiled.screen" in loaded
+    assert not loaded & {"nnsim.neighbors.compiled.arrivals", "matplotlib", "sklearn"}
+
+
+def test_a_run_writes_its_folder_and_prints_its_table(run):
+    result = run(SMALL | {"eta": ["ramp", "sine"]})
+    names = {"summary.csv", "replicates.csv", "checks.csv", "run.json", "passed", "parts"}
+    assert names <= {path.name for path in OUT.iterdir()}
+    assert list(table().columns[:15]) == [*LEADING.split(), "eta_amplitude", "replicates"]
+    assert table("checks").passed.dtype == bool
+    assert ",TRUE," in (OUT / "checks.csv").read_text()
+    assert json.loads((OUT / "run.json").read_text())["config"]["engine"] == "auto"
+    assert result.stdout.split("\n")[0].split() == [
+        "m",
+        "risk",
+        "±",
+        "se",
+        "Bayes",
+        "limit",
+        "bound",
+        "verdict",
+    ]
+    assert f"{table().risk[0]:.3f}"[:-1] in result.stdout
+    assert "computing" in result.stderr
+    assert run(SMALL, "--quiet").output == ""
+
+
+def test_the_table_fits_100_columns_whatever_varies(run):
+    grid = {"eta": {"family": "step", "noise": [0.1, 0.123456], "active": [1, 2]}, "k": [1, 3]}
+    grid |= {"marginal": ["uniform", "beta"], "metric": ["euclidean", "chebyshev"], "m": [5, 7, 9]}
+    printed = run(SMALL | grid | {"train_error": True, "replicates": 2}).stdout
+    assert max(map(len, printed.splitlines())) <= 100
+    assert "of 96 cells" in printed
+
+
+def test_a_terminal_gets_a_progress_bar():
+    Path("x.yaml").write_text(json.dumps(SMALL))
+    reader, writer = pty.openpty()
+    termios.tcsetwinsize(writer, (24, 80))
+    command = [*NNSIM, "run", "x.yaml", "--no-report"]
+    subprocess.run(command, stderr=writer, stdout=subprocess.DEVNULL, check=True)
+    assert b"%|" in os.read(reader, 1 << 16)
+
+
+def test_a_log_gets_plain_lines(run, monkeypatch):
+    monkeypatch.setattr("nnsim.execution.progress._FIRST_LINE_SECONDS", 0)
+    log = run(SMALL).stderr
+    assert "% done after" in log
+    assert "\r" not in log
+
+
+def test_dry_run_writes_nothing_and_names_the_costliest_cell(run):
+    printed = run(SMALL | {"d": [1, 12], "m": [10, 10**15]}, "--dry-run").stdout
+    assert not Path("results").exists()
+    assert "4 cells" in printed
+    assert "0 done, 120 left" in printed
+    assert printed.split("costliest")[1].splitlines()[1].endswith(f"d=12 k=1 m={10**15} (skip)")
+    run(SMALL)
+    before = snapshot()
+    assert "60 done, 20 left" in run(SMALL | {"replicates": 40}, "--dry-run").stdout
+    assert "0 done, 60 left" in run(SMALL, "--dry-run", "--fresh").stdout
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize(
+    "name", ["summary.csv", "run.json", "report.html", "passed", "figures/risk.png"]
+)
+def test_a_users_own_file_is_never_replaced(run, name):
+    (OUT / name).parent.mkdir(parents=True)
+    (OUT / name).write_text("mine")
+    assert name in run(SMALL, status=2).stderr
+    assert snapshot() == {OUT / name: b"mine"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--jobs=0"],
+        ["--shard=0/2"],
+        ["--shard=3/2"],
+        ["--shard=1/2", "--fresh"],
+        ["--time-limit=90"],
+        ["--out=x.yaml/inside"],
+        ["--plugin=absent.py"],
+    ],
+    ids=str,
+)
+def test_bad_usage(run, options):
+    assert "rror" in run(SMALL, *options, status=2).stderr
+    assert not Path("results").exists()
+
+
+def test_a_cell_too_big_for_the_allocation_is_refused_only_where_it_would_run(run, monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "500")
+    config = SMALL | {"m": 10**5, "k": 50_000, "test_points": 2000}
+    assert "GB of memory" in run(config, status=2).stderr
+    assert "--array=1,2" in run(config, "--shards=2", "--print", command="submit").stdout
+
+
+def test_default_jobs_respect_the_allocation(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    assert machine.cpus() == 64
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
+    assert machine.workers_that_fit(0) == 3
+
+
+def test_init_never_overwrites(cli):
+    cli("init")
+    assert "72 cells" in cli("run", "quickstart.yaml", "--dry-run").stdout
+    Path("classifiers.py").write_text("mine")
+    assert "never overwrites" in cli("init", "classifiers", status=2).stderr
+    assert not Path("classifiers.yaml").exists()
+    assert "did you mean curse?" in cli("init", "curs", status=2).stderr
+
+
+def test_list_and_version(cli):
+    printed = cli("list").stdout
+    assert all(f"  {name} " in printed for known in DEFINITIONS.values() for name in known)
+    assert "noise: a number from 0 to 0.5; default 0.1" in printed
+    assert "quickstart" in printed
+    assert cli("--version").stdout == f"nnsim {nnsim.__version__}\n"
+
+
+def test_python_gets_the_same_tables_and_writes_nothing(run):
+    found = nnsim.run(SMALL)
+    assert not list(Path().iterdir())
+    run(SMALL)
+    for name in ("summary", "replicates", "checks"):
+        pd.testing.assert_frame_equal(
+            getattr(found, name), table(name), check_dtype=False, check_exact=True
+        )
+    assert nnsim.run("x.yaml", out="there").passed
+    assert Path("there/report.html").exists()
+    with pytest.raises(nnsim.ConfigError, match="jobs"):
+        nnsim.run(SMALL, jobs=0)
+
+
+def test_the_public_surface():
+    errors = {"NnsimError", "ConfigError", "RunError", "PluginError"}
+    assert set(nnsim.__all__) == {
+        "run",
+        "eta_family",
+        "marginal",
+        "classifier",
+        "__version__",
+        *errors,
+    }
+    assert all(hasattr(nnsim, name) for name in nnsim.__all__)

@@ -1,0 +1,111 @@
+"""The manual is true: its examples run, and its tables name what the code has."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+import yaml
+
+import nnsim
+from nnsim.cli import main
+from nnsim.config.study import EXPERIMENTS, keys, load
+from nnsim.registry import DEFINITIONS
+from tests.helpers import ROOT, SMALL, csv_bytes, wait_for
+from tests.servers import drained
+
+PAGES = {
+    path.stem: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+}
+
+
+def follow(page, **environment):
+    """Do what the page says, in order. A block that starts with `# NAME` is a file to save."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", PAGES[page], re.S | re.M)
+    for language, text in blocks:
+        if saved := re.match(r"# (\S+)\n", text):
+            Path(saved[1]).write_text(text)
+        elif language == "yaml":
+            assert nnsim.run(yaml.safe_load(text), jobs=1).passed
+        elif language == "python":
+            exec(compile(text, page, "exec"), {"__name__": "__main__"})
+        elif language == "sh":
+            subprocess.run(
+                ["sh", "-ec", text], check=True, env=os.environ | environment | {"PATH": path}
+            )
+        else:
+            assert language in ("text", "console")  # output; installing, which .ci/run does
+
+
+@pytest.mark.parametrize(
+    "page", sorted(p for p in PAGES.keys() - {"clusters"} if "```" in PAGES[p])
+)
+def test_the_examples_run(page):
+    follow(page)
+
+
+def test_the_cluster_examples_run(slurm, cluster):
+    follow("clusters", SCHEDULER=cluster[0])
+    wait_for(drained, 240)
+    assert (
+        csv_bytes("results/study")
+        == csv_bytes("on-slurm")
+        == csv_bytes("sharded")
+        == csv_bytes("on-dask")
+    )
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_the_config_reference_has_every_key_and_default(name):
+    sections = re.findall(
+        rf"### Keys of (?:both experiments|`{name}`)\n\n(.*?)\n\n", PAGES["config"], re.S
+    )
+    documented = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", "\n".join(sections), re.M))
+    assert set(documented) == set(keys(EXPERIMENTS[name]))
+    least = {"experiment": name, "d": 1, "m": 1, "eta": "ramp"}
+    resolved = load(least).resolved
+    for key in documented.keys() - least.keys():
+        if documented[key].startswith("`"):
+            assert yaml.safe_load(documented[key].strip("`")) == resolved[key]
+    assert f"{resolved['replicates']:,}" in documented["replicates"]
+
+
+def test_every_option_column_check_and_family_is_documented():
+    manual = "\n".join(PAGES.values())
+    options = [p for c in main.commands.values() for p in c.params if isinstance(p, click.Option)]
+    assert [option.opts[0] for option in options if f"`{option.opts[0]}" not in manual] == []
+    for experiment in EXPERIMENTS.values():
+        names = {
+            re.sub("_(se|lo|hi)$", "", n) for n in " ".join(experiment.columns.values()).split()
+        }
+        assert [name for name in names if f"`{name}`" not in PAGES["output"]] == []
+    for config in SMALL, {"experiment": "erm", "m": 9, "eta": "ramp", "replicates": 30}:
+        checks = set(nnsim.run(config).checks.check.str.replace("proof_.*", "proof_*", regex=True))
+        assert [check for check in checks if f"`{check}`" not in PAGES["ci"]] == []
+    assert [
+        name for known in DEFINITIONS.values() for name in known if f"`{name}`" not in manual
+    ] == []
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", PAGES[page]):
+        path = (ROOT if page == "README" else ROOT / "docs") / (target or f"{page}.md")
+        assert path.exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower().replace("`", "")
+
+
+@pytest.mark.parametrize(
+    "config", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.stem
+)
+def test_a_shipped_example_runs_as_init_says(cli, config):
+    """In miniature; `make results` runs them whole."""
+    command = cli("init", config.stem).stdout.split("nnsim ")[1].split()
+    small = ["--set=replicates=2", "--set=expect=", "--no-report", "--jobs=1"]
+    small += ["--set=test_points=20"] * ("experiment: erm" not in config.read_text())
+    assert "checks passed" in cli(*command, *small).stdout

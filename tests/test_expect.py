@@ -1,0 +1,74 @@
+import pytest
+
+from tests.helpers import OUT, SMALL, table
+
+RISK = {"where": {"m": 10}, "column": "risk"}
+
+
+def verdicts(run, status, *entries, **config):
+    run(SMALL | {"expect": list(entries)} | config, status=status)
+    assert (OUT / "passed").exists() == (status == 0)
+    return table("checks").query("check == 'expect'")
+
+
+def test_every_kind_of_condition(run):
+    rows = verdicts(
+        run,
+        0,
+        RISK | {"near": 0.37, "tolerance": 0.05},
+        {"column": "gap", "at_least": -0.01, "at_most": 0.1},
+        {"where": {"Eta": "Ramp", "m": ["4e1"]}, "column": "bayes_risk", "equals": 0.25},
+        {"where": {"m": 10}, "column": "bound_status", "equals": "vacuous"},
+        {"table": "proof", "where": {"name": "bound"}, "column": "holds", "equals": True},
+        {
+            "table": "rates",
+            "where": {"quantity": "nn_distance"},
+            "column": "slope",
+            "at_most": -0.4,
+        },
+    )
+    assert len(rows) == 1 + 2 + 1 + 1 + 2 + 1
+    assert rows.cell.notna().all()
+
+
+def test_the_whole_interval_must_be_allowed(run):
+    run(SMALL)
+    row = table().iloc[0]
+    assert verdicts(run, 0, RISK | {"at_most": float(row.risk_hi)}).passed.all()
+    straddled = verdicts(run, 4, RISK | {"at_most": float(row.risk + row.risk_se)})
+    assert "inconclusive: more replicates" in straddled.message.item()
+    missed = verdicts(run, 4, RISK | {"at_most": float(row.risk_lo) - 1e-6})
+    assert "inconclusive" not in missed.message.item()
+
+
+def test_a_cheaper_run_does_not_pass_more_easily(run):
+    assert "inconclusive" in verdicts(run, 4, RISK | {"at_most": 0.9}, replicates=1).message.item()
+
+
+def test_an_empty_value_fails_and_fails_again(run):
+    for _ in range(2):
+        assert (
+            "empty"
+            in verdicts(run, 4, RISK | {"column": "train_error", "at_most": 1}).message.item()
+        )
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"where": {"m": 11}, "column": "risk", "at_most": 1}, "picks no cell"),
+        ({"where": {"mm": 10}, "column": "risk", "at_most": 1}, "did you mean m?"),
+        ({"column": "rsk", "at_most": 1}, "did you mean risk?"),
+        ({"column": "risk"}, "needs a column and one of"),
+        ({"column": "risk", "near": 1}, "go together"),
+        ({"column": "risk", "at_least": 2, "at_most": 1}, "no value can meet"),
+        (
+            {"table": "rates", "where": {"quantity": "gapp"}, "column": "slope", "at_most": 0},
+            "gap?",
+        ),
+        ({"table": "sample_size", "column": "m_measured", "at_most": 0}, "expect.table"),
+    ],
+)
+def test_an_entry_that_cannot_be_judged_is_refused_before_the_run(run, entry, words):
+    assert words in run(SMALL | {"expect": [entry]}, status=2).stderr
+    assert not OUT.exists()

@@ -1,0 +1,164 @@
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.tree import ExtraTreeClassifier
+
+import nnsim
+from tests.helpers import OUT, SMALL, csv_bytes, one_row, parts, results, table
+
+HEAD = "import numpy as np\nimport nnsim\n"
+
+
+@pytest.fixture
+def plugged(run):
+    """Run with a plug-in of one function, whose body is line 5 of its file."""
+
+    def invoke(decorator, signature, body, config, *args, status=0):
+        Path("p.py").write_text(f"{HEAD}@nnsim.{decorator}\ndef f({signature}):\n    {body}\n")
+        return run(SMALL | config, "--plugin=p.py", *args, status=status).stderr
+
+    return invoke
+
+
+def test_an_eta_with_parameters_gives_the_built_in_numbers():
+    @nnsim.eta_family("Mine")
+    def mine(x, c, axis=0, offset=0.0):
+        np.random.seed(1)  # must change nothing
+        x *= c  # nor may writing into x
+        return np.clip(0.5 + offset + x[:, axis], 0, 1)
+
+    etas = ["ramp", {"family": "mine", "axis": 0, "offset": [0, 0.1]}]
+    plain, shifted, ramp = results(m=50, eta=etas, replicates=30).summary.itertuples()
+    assert (plain.gap, plain.test_error) == (ramp.gap, ramp.test_error)
+    assert abs(plain.asymptotic_risk - 1 / 3) < 4.5 * plain.asymptotic_risk_se < 1e-6
+    assert plain.risk_se == math.hypot(plain.gap_se, plain.asymptotic_risk_se)
+    assert (shifted.eta, shifted.eta_offset, shifted.bound_status) == ("Mine", 0.1, "holds")
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("return np.full(len(x), 1.2)", r"must stay in \[0, 1\].*eta\(.*\) = 1.2"),
+        ("return np.full(len(x), np.nan)", "= nan"),
+        (
+            "return 0.5 + 0.5 * np.sin(2.1 * c * x[:, 1])",
+            r"not 0.5-Lipschitz: eta\(.*\) = .* and eta\(",
+        ),
+        ("return 0.5 + 1e-4 * (x[:, 0] > 0.3)", "not 0.5-Lipschitz"),
+        ("return x", "one value per point"),
+    ],
+)
+def test_the_probe_refuses_with_the_points(plugged, body, words):
+    message = plugged('eta_family("f")', "x, c", body, {"eta": "f"}, status=2)
+    assert re.search(f"p.py:3: f .*{words}", message)
+    assert not OUT.exists()
+
+
+def test_an_eta_that_is_not_lipschitz_has_no_bound(plugged):
+    plugged('eta_family("f", lipschitz=False)', "x, c", "return x[:, 0] > 0", {"eta": "f"})
+    assert set(table().bound_status) == {"not_applicable"}
+
+
+@pytest.mark.parametrize(
+    ("failure", "words"),
+    [("1 / 0", "p.py:5: f raised ZeroDivisionError"), ("np.full(100, 1.2)", "1.2")],
+)
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_failure_in_the_run_fails_every_time(plugged, failure, words, jobs):
+    body = f"return {failure} if len(x) == 100 else np.full(len(x), 0.5)"
+    for _ in range(3 - jobs):
+        message = plugged('eta_family("f")', "x, c", body, {"eta": "f"}, f"--jobs={jobs}", status=1)
+        assert words in message.splitlines()[-1]
+    assert not parts()
+
+
+@pytest.mark.parametrize(
+    ("decorator", "signature", "body", "status", "words"),
+    [
+        ('eta_family("f")', "x, c", "return (", 2, "p.py:5"),
+        ('eta_family("ramp")', "x, c", "pass", 2, "p.py:3: ramp is already a built-in"),
+        ("eta_family", "x, c", "pass", 2, "needs a one-line name"),
+        ('eta_family("f")', "x", "pass", 2, "must take (x, c)"),
+        ('eta_family("f")', "x, c, w", "pass", 2, "w is required"),
+        ('eta_family("f")', "x, c=missing", "pass", 1, "p.py:4: NameError"),
+    ],
+)
+def test_a_bad_plugin_file(plugged, decorator, signature, body, status, words):
+    assert words in plugged(decorator, signature, body, {"eta": "f"}, status=status)
+
+
+def test_a_marginal(plugged):
+    body = "return np.sort(half * rng.uniform(-1, 1, (n, d)), axis=0)"
+    config = {"marginal": {"family": "f", "half": [1, 2]}, "d": 1, "replicates": 400}
+    plugged('marginal("f")', "rng, n, d, half=1.0", body, config)
+    summary = table().query("m == 10")
+    assert list(summary.bound_status) == ["vacuous", "not_applicable"]
+    errors = summary.nn_distance - summary.marginal_half * 13 / 132
+    assert (errors.abs() < 4.5 * summary.nn_distance_se).all()
+    assert table("proof").query("m == 10").value.isna().tolist() == [step == 4 for step in range(7)]
+    plugged('marginal("f")', "rng, n, d, half=1.0", body, config | {"m": [10, 999]}, "--out=wider")
+    assert table(out="wider").query("m == 10").risk.tolist() == summary.risk.tolist()
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("return np.random.rand(n, d)", "randomness from rng"),
+        ("return rng.random(n)", "shape (n, d)"),
+    ],
+)
+def test_a_bad_marginal(plugged, body, words):
+    assert words in plugged('marginal("f")', "rng, n, d", body, {"marginal": "f"}, status=2)
+
+
+def test_a_classifier_sees_the_same_draws_as_the_built_in_rule():
+    nnsim.classifier("theirs")(lambda k=1: KNeighborsClassifier(k))
+    config = {"rule": ["knn", {"family": "theirs", "k": 3}], "k": 3, "train_error": True}
+    ours, theirs = results(**SMALL | config | {"m": 40}).summary.itertuples()
+    assert (ours.test_error, ours.train_error) == (theirs.test_error, theirs.train_error)
+    assert abs(ours.risk - theirs.risk) < 4.5 * math.hypot(ours.risk_se, theirs.risk_se)
+    assert np.isnan([theirs.asymptotic_risk, theirs.nn_distance]).all()
+
+
+def test_random_state_comes_from_the_stream_and_notebook_functions_reach_workers():
+    nnsim.classifier("random")(lambda: make_pipeline(ExtraTreeClassifier()))
+    here, there = (nnsim.run(SMALL | {"rule": "random"}, jobs=jobs).replicates for jobs in (1, 2))
+    assert here.equals(there)
+
+
+def test_one_class_is_predicted_without_fitting():
+    nnsim.classifier("svm")(lambda: SVC())
+    assert (
+        one_row(m=5, eta={"family": "constant", "p": 1}, rule="svm", replicates=2).test_error == 0
+    )
+
+
+def test_changed_source_is_never_pooled(plugged):
+    def again(body):
+        return plugged('eta_family("f")', "x, c", body, {"eta": "f"})
+
+    again("return np.full(len(x), 0.2)")
+    before = csv_bytes()
+    assert "nothing to compute" in again("return np.full(len(x), 0.2)")
+    assert "(0 already stored)" in again("return np.full(len(x), 0.3)")
+    assert csv_bytes() != before
+
+
+def test_a_function_with_no_file_or_another_closure_is_never_pooled(monkeypatch):
+    monkeypatch.setattr("nnsim.workflow._try_report", lambda out: None)
+
+    def closure(p):
+        return lambda x, c: np.full(len(x), p)
+
+    for make in closure, lambda p: eval(f"lambda x, c: [{p}] * len(x)"):
+        errors = []
+        for p in (0.0, 0.4):
+            nnsim.eta_family("f")(make(p))
+            errors.append(nnsim.run(SMALL | {"eta": "f"}, out="out").summary.test_error[0])
+        assert errors[0] == 0 < errors[1]

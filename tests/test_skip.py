@@ -1,0 +1,197 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from nnsim.config.study import load
+from nnsim.distributions.marginals import Beta, Normal, Uniform
+from nnsim.neighbors import engines
+from nnsim.neighbors.compiled import arrivals, variates
+from nnsim.neighbors.metrics import Chebyshev, Euclidean, Manhattan, Minkowski
+from nnsim.neighbors.sample import Points, Sample
+from nnsim.stats.streams import Streams
+from tests.helpers import assert_near, one_row, results
+
+N = 4000
+LEVEL = 1e-6
+UNIFORM, EUCLIDEAN = Uniform(), Euclidean()
+
+
+def places(marginal, d):
+    """Typical points, points near a face, and points near a corner."""
+    x = marginal.sample(np.random.default_rng(0), N, d)
+    x[N // 3 :, 0], x[2 * N // 3 :] = 0.98, 0.95
+    return x
+
+
+def drawn_offsets(x, m, k, p, marginal):
+    """A whole training set for each test point."""
+    rng, found = np.random.default_rng(1), []
+    for rows in np.array_split(x, 20):
+        offsets = (
+            marginal.sample(rng, len(rows) * m, x.shape[1]).reshape(len(rows), m, -1)
+            - rows[:, None]
+        )
+        order = np.linalg.norm(offsets, p, axis=-1).argsort()[:, :k]
+        found.append(np.take_along_axis(offsets, order[..., None], 1))
+    return np.concatenate(found)
+
+
+def skipped_offsets(x, m, k, metric, marginal):
+    sample = Sample(Streams(0, 0), marginal, Points(x, np.zeros(len(x))))
+    (found,) = engines.skip(sample, [m], k, metric)
+    return found.points.x[found.rows] - x[:, None]
+
+
+def least_p_value(a, b, p):
+    def features(offsets):
+        lengths = np.linalg.norm(offsets, p, axis=-1)
+        rows = np.arange(len(offsets))
+        near, far = offsets[rows, lengths.argmin(axis=1)], offsets[rows, lengths.argmax(axis=1)]
+        return lengths.min(axis=1), lengths.max(axis=1), near[:, 0], far[:, -1], near.sum(axis=1)
+
+    return min(
+        stats.ks_2samp(first[rows], second[rows], method="asymp").pvalue
+        for first, second in zip(features(a), features(b), strict=True)
+        for rows in np.array_split(np.arange(N), 3)
+    )
+
+
+@pytest.mark.parametrize(
+    ("d", "m", "k", "metric", "marginal"),
+    [
+        *((d, m, 1, EUCLIDEAN, UNIFORM) for d in (1, 2, 5, 12) for m in (1, 2, 20, 500)),
+        (2, 5, 5, EUCLIDEAN, UNIFORM),
+        (3, 300, 7, EUCLIDEAN, UNIFORM),
+        *(
+            (d, 300, 3, metric, UNIFORM)
+            for d in (2, 5)
+            for metric in (Manhattan(), Chebyshev(), Minkowski(p=3))
+        ),
+        *(
+            (d, m, 2, EUCLIDEAN, marginal)
+            for d, m in ((1, 2), (1, 200), (3, 300))
+            for marginal in (Beta(a=2, b=5), Beta(a=3, b=1), Normal(sigma=0.4), Normal(sigma=1.5))
+        ),
+        (2, 200, 1, Manhattan(), Beta()),
+    ],
+    ids=str,
+)
+def test_the_engines_agree_in_distribution(d, m, k, metric, marginal):
+    x = places(marginal, d)
+    skipped = skipped_offsets(x, m, k, metric, marginal)
+    assert np.abs(x[:, None] + skipped).max() <= 1 + 1e-15
+    assert (
+        least_p_value(skipped, drawn_offsets(x, m, k, metric.order, marginal), metric.order) > LEVEL
+    )
+
+
+@pytest.mark.parametrize(("d", "m"), [(1, 20), (2, 500), (12, 500)])
+def test_ignoring_the_boundary_would_be_noticed(d, m):
+    x = places(UNIFORM, d)
+    as_if_central = skipped_offsets(np.zeros_like(x), m, 1, EUCLIDEAN, UNIFORM)
+    assert least_p_value(as_if_central, drawn_offsets(x, m, 1, 2, UNIFORM), 2) < LEVEL
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"d": 3, "eta": "ramp", "c": 2},
+        {"d": 4, "eta": "checkerboard", "k": 4, "metric": "manhattan"},
+        {"d": 2, "eta": "radial", "k": 3},
+        {"d": 2, "eta": "step"},
+        {"d": 2, "eta": "logistic", "marginal": "beta"},
+    ],
+    ids=str,
+)
+def test_the_engines_agree_on_the_gap(config):
+    config = config | {"m": 60, "test_points": 300, "replicates": 600}
+    drawn, skipped = (one_row(**config, engine=engine) for engine in ("draw", "skip"))
+    se = math.hypot(drawn.gap_se, skipped.gap_se)
+    assert abs(drawn.gap - skipped.gap) < 4.5 * se < 0.4 * abs(drawn.gap)
+
+
+@pytest.mark.parametrize("m", [10**3, 10**9])
+def test_the_exact_one_dimensional_case(m):
+    row = one_row(m=m, engine="skip")
+    gap = (3 * m + 5) / (2 * (m + 1) * (m + 2) * (m + 3))
+    assert_near(row, "nn_distance", (m + 3) / ((m + 1) * (m + 2)), power=0.02 / m)
+    assert_near(row, "gap", gap, power=0.7 * gap if m == 10**3 else 1e-13)
+    assert row.gap_lo <= gap <= row.gap_hi or m == 10**3
+
+
+@pytest.mark.parametrize("d", [1, 2, 4, 8])
+def test_the_large_m_distance_law(d):
+    ball = math.pi ** (d / 2) / math.gamma(1 + d / 2)
+    law = 2 * math.gamma(1 + 1 / d) * (ball * 1e18) ** (-1 / d)
+    row = one_row(d=d, m=10**18, replicates=30, test_points=2000 if d < 4 else 500)
+    assert row.engine == "skip"
+    assert abs(row.nn_distance - law) < 0.005 * law + 4.5 * row.nn_distance_se < 0.03 * law
+
+
+def test_nothing_seen_is_not_certainty():
+    step = one_row(m=10**15, eta="step", replicates=30)
+    assert step.gap_lo == 0 < 0.32e-15 < step.gap_hi < 1e-4
+    assert step.gap_se > 0
+    rounded_away = one_row(m=10**18, replicates=30)
+    assert rounded_away.gap_lo < 0 < rounded_away.gap_hi < 1e-14
+    assert rounded_away.gap_se > 0
+    assert rounded_away.risk_lo < 1 / 3 < rounded_away.risk_hi
+
+
+def test_stopping_on_the_way_changes_nothing(monkeypatch):
+    config = {"d": 3, "k": 2, "engine": "skip", "replicates": 2, "test_points": 50}
+    whole = results(**config, m=10**12).replicates
+    monkeypatch.setattr(arrivals, "_COORDINATES_PER_CALL", 40)
+    monkeypatch.setattr(arrivals, "_advance", arrivals._advance.py_func)
+    stopped = results(**config, m=[5, 1000, 10**12, 10**13]).replicates
+    assert stopped[stopped.m == 10**12].reset_index(drop=True).equals(whole)
+
+
+def test_the_kernel_generator_is_numpys():
+    reference = np.random.SFC64(7)
+    state = reference.state["state"]["state"].copy()
+    assert [variates.uniform(state) for _ in range(50)] == list(
+        np.random.Generator(reference).random(50)
+    )
+
+
+@pytest.mark.parametrize(
+    ("config", "engine"),
+    [
+        ({"m": 100_000}, "draw"),
+        ({"m": 10**7}, "skip"),
+        ({"m": 10**6, "d": 64}, "draw"),
+        ({"m": 10**7, "train_error": True}, "draw"),
+        ({"m": 10**7, "rule": "kernel"}, "draw"),
+        ({"m": 10**7, "eta": "gaussians"}, "draw"),
+        ({"m": 10**7, "marginal": {"family": "beta", "a": 0.5}}, "draw"),
+    ],
+    ids=str,
+)
+def test_auto(config, engine):
+    for test_points in (10, 10**6):
+        (cell,) = load({"d": 2, "eta": "ramp", "test_points": test_points} | config).cells
+        assert cell.engine == engine
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("rule: kernel", "needs every point"),
+        ("train_error: true", "no train_error"),
+        ("marginal: {family: beta, b: 0.5}", "bounded density"),
+    ],
+)
+def test_skip_says_why_it_cannot_serve(run, line, reason):
+    message = run(f"engine: skip\nd: 1\nm: 9\neta: ramp\n{line}", status=2).stderr
+    assert "x.yaml:1: engine:" in message
+    assert reason in message
+
+
+@pytest.mark.parametrize("config", [{"d": 100}, {"k": {"power": 0.5}}, {"engine": "draw"}], ids=str)
+def test_a_hopeless_cell_is_refused_with_advice(run, config):
+    message = run({"d": 2, "m": 10**18, "eta": "ramp"} | config, status=2).stderr
+    assert "over the limit of a day" in message
+    assert "Lower m" in message
