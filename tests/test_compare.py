@@ -32,6 +32,13 @@ def test_a_real_difference_is_found(run, cli, column, errors, status):
     assert (f"differs: {summary.cell[1]}: {column}" in printed) == bool(status)
 
 
+def test_columns_may_be_moved_or_added(run, cli):
+    run(SMALL)
+    Path("edited").mkdir()
+    table().iloc[:, ::-1].assign(remarks="fine").to_csv("edited/summary.csv", index=False)
+    cli("compare", OUT, "edited", "--exact")
+
+
 def test_cells_in_only_one(run, cli):
     run(SMALL)
     run(SMALL | {"m": [10, 11]}, "--out=other")

@@ -124,6 +124,7 @@ def test_the_same_cells_as_the_clean_file(text):
         ("replicates: 1e7", "limit of 10^7"),
         ("eta: !!python/object/apply:os.getcwd []", "only data"),
         ("m:\t10", "tab"),
+        ("m:\xa010", "non-breaking space"),
     ],
 )
 def test_errors_name_the_file_the_line_and_the_cause(line, words):

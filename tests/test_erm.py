@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from nnsim.config.study import load
 from nnsim.distributions.flats import Constant, Step
 from nnsim.distributions.slopes import Logistic, Radial, Ramp
 from nnsim.distributions.waves import Checkerboard, Sine
@@ -190,6 +191,33 @@ def test_epsilon_and_delta_need_no_new_draws(run):
     )
     assert len(table()) == 12
     assert list(table().hypothesis_class_size.unique()) == [1, 10, math.inf]
+
+
+@pytest.mark.parametrize(("p", "m"), [(0.1, 9), (0.3, 51), (0.4, 201), (1e-4, 11)])
+def test_intervals_allow_for_a_rare_wrong_choice(p, m):
+    """One histogram cell: the rows follow from the binomial number of ones."""
+    one_cell = {"family": "histogram", "size": 1}
+    study = load(
+        {
+            "experiment": "erm",
+            "m": m,
+            "eta": {"family": "constant", "p": p},
+            "hypothesis_class": one_cell,
+        }
+    )
+    shares = np.random.default_rng(0).binomial(m, p, (1000, 1000)) / m
+    rows = np.stack(
+        [np.minimum(shares, 1 - shares), np.where(shares > 0.5, 1 - p, p), np.abs(shares - p)],
+        axis=-1,
+    )
+    found = [study.experiment.estimates(study.cells[0], run) for run in rows]
+    law = stats.binom(m, p)
+    truths = {
+        "risk": p + (1 - 2 * p) * law.sf(m // 2),
+        "deviation": law.expect(lambda j: abs(j / m - p)),
+    }
+    for column, truth in truths.items():
+        assert np.mean([e[column].lo <= truth <= e[column].hi for e in found]) >= 0.92
 
 
 def test_a_settled_choice_is_not_certainty():

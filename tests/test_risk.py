@@ -9,12 +9,21 @@ from nnsim.config.study import load
 from nnsim.distributions.exact import limits
 from nnsim.distributions.slopes import Ramp
 from nnsim.experiments.risk import replicate
+from nnsim.neighbors.search import Search
 from nnsim.stats.intervals import mean_of
 from tests.helpers import OUT, SMALL, assert_near, one_row, results, table
 
 
 def ramp_gap(m):
     return (3 * m + 5) / (2 * (m + 1) * (m + 2) * (m + 3))
+
+
+def estimates_of_runs(config, column, runs):
+    """From independent runs of 40 replicates each."""
+    study = load({"d": 1, "c": 0.5, "eta": "ramp", "test_points": 100} | config)
+    experiment, cells = study.experiment, study.cells
+    rows = np.array([experiment.run_replicate(cells, i)[0] for i in range(runs * 40)])
+    return [experiment.estimates(cells[0], run)[column] for run in np.split(rows, runs)]
 
 
 def test_the_exact_one_dimensional_risk_and_distance():
@@ -99,12 +108,61 @@ def test_agreement_with_brute_force(config, eta, sample):
     ids=str,
 )
 def test_intervals_cover(config, truth):
-    study = load({"d": 1, "c": 0.5, "eta": "ramp", "test_points": 100} | config)
-    experiment, cells, runs, count = study.experiment, study.cells, 400, 40
-    rows = np.array([experiment.run_replicate(cells, i)[0] for i in range(runs * count)])
-    gaps = [experiment.estimates(cells[0], run)["gap"] for run in np.split(rows, runs)]
+    gaps = estimates_of_runs(config, "gap", runs=400)
     assert np.mean([gap.lo <= truth <= gap.hi for gap in gaps]) >= 0.92
-    assert np.median([gap.hi - gap.lo for gap in gaps]) < max(10 * truth, 4 / (count * 100))
+    assert np.median([gap.hi - gap.lo for gap in gaps]) < max(10 * truth, 1e-3)
+
+
+def rare_majority(m, p):
+    """The risk of the whole training set's majority, when eta is p everywhere."""
+    return p + (1 - 2 * p) * stats.binom.sf(m // 2, m, p)
+
+
+RARE_SIDE = stats.beta.sf(0.5, 0.1, 5)
+
+
+@pytest.mark.parametrize(
+    ("config", "risk"),
+    [
+        ({"m": 129, "k": 129, "eta": {"family": "constant", "p": 0.39}}, rare_majority(129, 0.39)),
+        (
+            {
+                "m": 51,
+                "rule": {"family": "kernel", "bandwidth": 100},
+                "eta": {"family": "constant", "p": 0.33},
+            },
+            rare_majority(51, 0.33),
+        ),
+        (
+            {"m": 1, "eta": "step", "marginal": {"family": "beta", "a": 0.1, "b": 5}},
+            0.18 + 0.64 * 2 * RARE_SIDE * (1 - RARE_SIDE),
+        ),
+        ({"m": 1, "eta": {"family": "gaussians", "prior": 0.005, "shift": 4}}, 2 * 0.005 * 0.995),
+    ],
+    ids=["large k", "kernel", "step", "gaussians"],
+)
+def test_intervals_allow_for_a_rare_training_set(config, risk):
+    found = estimates_of_runs(config | {"test_points": 300}, "risk", runs=50)
+    assert np.mean([e.lo - 1e-12 <= risk <= e.hi + 1e-12 for e in found]) >= 0.92
+
+
+def test_the_distance_allows_for_tails_that_no_test_point_reaches():
+    row = one_row(m=10**12, marginal={"family": "normal", "sigma": 0.1})
+    reached = 0.1 * stats.norm.isf(1e-12)  # each unit of length with training points adds 1/2m
+    assert_near(row, "nn_distance", reached / 1e12, power=1e-12)
+
+
+def test_a_search_that_misses_neighbours_violates_the_bound(monkeypatch):
+    add = Search.add
+    monkeypatch.setattr(Search, "add", lambda self, block: add(self, block.take(slice(1))))
+    found = nnsim.run({"d": 1, "m": 10**4, "c": 4, "eta": "ramp", "replicates": 10}, jobs=1)
+    assert found.summary.bound_status.item() == "violated"
+    assert set(found.checks.query("not passed").check) == {"below_bound", "proof_partition"}
+
+
+def test_a_training_error_that_rounding_would_spoil_is_refused(run):
+    config = SMALL | {"d": 1, "train_error": True, "marginal": {"family": "beta", "a": 0.1}}
+    assert "rounds so many points" in run(config, status=2).stderr
 
 
 def test_the_standard_error_and_interval_are_students():

@@ -71,6 +71,9 @@ class _Reader:
             cause = " ".join(filter(None, [error.context, error.problem]))
             if "'\\t'" in cause:
                 cause = "there is a tab here; YAML allows only spaces"
+            elif error.context_mark and "\xa0" in (error.context_mark.get_snippet() or ""):
+                error.problem_mark = error.context_mark
+                cause = "there is a non-breaking space here; type a plain one"
             elif error.context_mark and error.context and self._lines:
                 cause = f"{error.context} from line {error.context_mark.line + 1}, {error.problem}"
             raise ConfigError(f"{self._at(error.problem_mark)}: not valid YAML: {cause}") from None

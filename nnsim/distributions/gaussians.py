@@ -30,6 +30,10 @@ class _Mixture(Marginal):
     def on_cube(self, d: int) -> bool:
         return False
 
+    def tail_length(self, far: float, near: float) -> float:
+        sds = max(self.scale, 1) if self.shift < 4 * max(self.scale, 1) else 1 + self.scale
+        return float(2 * sds * (special.ndtri(near) - special.ndtri(far)))
+
 
 @dataclass(frozen=True)
 class _Normal:

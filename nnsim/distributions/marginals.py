@@ -25,6 +25,14 @@ class Marginal(Family):
     def on_cube(self, d: int) -> bool:
         raise NotImplementedError
 
+    def tail_length(self, far: float, near: float) -> float:
+        """At d = 1: the length between these two tail probabilities, both tails together."""
+        return 0.0
+
+    def repeats(self, d: int) -> float:
+        """The share of points that rounding puts on the very same spot."""
+        return 0.0
+
 
 class Density(NamedTuple):
     """One coordinate's density, for the skip engine.
@@ -59,6 +67,14 @@ class Product(Marginal):
 
     def on_cube(self, d: int) -> bool:
         return True
+
+    def tail_length(self, far: float, near: float) -> float:
+        x = self.ppf(np.array([far, near, 1 - near, 1 - far]).clip(2.0**-53, 1 - 2.0**-53))
+        return float(x[1] - x[0] + x[3] - x[2])
+
+    def repeats(self, d: int) -> float:
+        low, high = self.cdf(np.array([-1, 1]) * (1 - 2.0**-52))
+        return math.pow(low + 1 - high, d)
 
 
 @register("marginal", "uniform")

@@ -1,5 +1,6 @@
 """How often a test point's cell of the proof's partition holds no training point."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from nnsim.stats.intervals import Estimate, exact, mean_of
 from nnsim.theory.nearest import cells_per_side
 
 _MOST_LISTED = 1 << 18
+_SAMPLED = 1024  # cells in each batch
 
 
 @lru_cache(maxsize=4096)
@@ -38,5 +40,6 @@ def empty_cell_probability(marginal: Marginal, d: int, m: int) -> Estimate | Non
             masses = np.outer(masses, one_axis).ravel()
         return exact(total(masses))
     # Cells are sampled evenly, not by mass: the nearly empty ones are the ones that count.
-    batches = sobol_batches(d, 1024)
-    return mean_of(np.array([total(mass(np.floor(u * side)).prod(axis=1)) for u in batches]))
+    batches = sobol_batches(d, _SAMPLED)
+    totals = np.array([total(mass(np.floor(u * side)).prod(axis=1)) for u in batches])
+    return mean_of(totals, event=cells / (math.e * m) / (_SAMPLED * len(totals)))

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import Eta
@@ -73,7 +72,7 @@ class Logistic(Eta):
     def primitive(self, corner: Floats) -> Floats:
         def log_cosh(z: Floats) -> Floats:
             near_zero = np.log1p(2 * np.sinh(np.clip(z, -1, 1) / 2) ** 2)
-            return np.where(np.abs(z) < 1, near_zero, -special.log_expit(2 * z) + z - math.log(2))
+            return np.where(np.abs(z) < 1, near_zero, np.logaddexp(z, -z) - math.log(2))
 
         rate = max(2 * self.c, 1e-100)
         return np.asarray((log_cosh(rate * corner[..., 0]) - log_cosh(np.array(rate))) / (2 * rate))

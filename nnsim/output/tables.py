@@ -76,12 +76,10 @@ def check_summary(summary: pd.DataFrame, path: Path) -> None:
         "repeats a cell": summary["cell"].duplicated(),
         "is incomplete": summary[[name for name in needed if name != "risk_se"]].isna().any(axis=1),
     }
-    for name in ["m", *summary.columns[summary.columns.get_loc("replicates") :]]:
-        if name != "bound_status":
-            column = summary[name]
-            faults[f"has no number in {name}"] = (
-                column.notna() & pd.to_numeric(column, errors="coerce").isna()
-            )
+    errors = [name for name in summary if name.endswith(("_se", "_lo", "_hi"))]
+    for name in summary.columns.intersection(["m", "bound", *errors, *(e[:-3] for e in errors)]):
+        unreadable = pd.to_numeric(summary[name], errors="coerce").isna() & summary[name].notna()
+        faults[f"has no number in {name}"] = unreadable
     for fault, rows in faults.items():
         if rows.any():
             raise ConfigError(f"{path}:{rows.idxmax() + 2}: this row {fault}")

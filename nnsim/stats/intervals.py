@@ -79,9 +79,12 @@ def proportion(count: int, trials: int) -> Estimate:
     return Estimate(share, math.sqrt(share * (1 - share) / trials), float(lo), float(hi))
 
 
-def mean_of_crossings(values: Floats, size: float, trials: int) -> Estimate:
-    """For means of terms that are 0 or `size`: spans t and Clopper-Pearson on the pooled count."""
-    t = mean_of(values)
+def mean_of_crossings(values: Floats, size: float, trials: int, alike: float) -> Estimate:
+    """For means of terms that are 0 or `size`, of which `alike` may come together.
+
+    The interval spans both t and Clopper-Pearson on the pooled count.
+    """
+    t = mean_of(values, size * alike / trials if alike > 1 else 0)
     pooled = proportion(round(t.value / size * trials), trials)
     lo, hi = min(t.lo, size * pooled.lo), max(t.hi, size * pooled.hi)
     return Estimate(t.value, max(t.se, size / trials), lo, hi).within(0, size)

@@ -39,6 +39,7 @@ def slope(ms: Sequence[int], replicates: Sequence[Floats]) -> Estimate | None:
         return None
     slopes = (np.log(totals) * x).sum(axis=1) / (x * x).sum()
     value, se = float(slopes[0]), float(slopes[1:].std()) * math.sqrt(blocks / (blocks - 1))
+    se = max(se, 1e-13)  # the rounding of the logs
     return Estimate(value, se, value - student(blocks) * se, value + student(blocks) * se)
 
 

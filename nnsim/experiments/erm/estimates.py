@@ -11,13 +11,13 @@ _FEW = 10
 
 def estimates(cell: ErmCell, rows: Floats) -> dict[str, Estimate]:
     train_error, risk, deviation = np.ascontiguousarray(rows.T)
-    count, typical = len(rows), mean_of(deviation)
-    # If the learner nearly always makes one choice, another is a rare event, and costs at most
-    # twice the deviation.
+    count = len(rows)
+    # If the learner nearly always makes one choice, another is a rare event. It costs at most
+    # twice its sample's deviation, which will be among the largest.
     settled = np.count_nonzero(risk != np.median(risk)) < _FEW
-    choice = 2 * typical.value if settled and cell.hypothesis_class.count(cell.d) > 1 else 0
+    choice = 2 * max(deviation.max(), 1 / cell.m) * (cell.hypothesis_class.count(cell.d) > 1)
     return {
         "train_error": mean_of(train_error, 1 / (cell.m * count)),
-        "risk": mean_of(risk, min(choice, 1) / count).within(0, 1),
-        "deviation": typical,
+        "risk": mean_of(risk, settled * min(choice, 1) / count).within(0, 1),
+        "deviation": mean_of(deviation, 1 / (cell.m * count)),
     }

@@ -46,8 +46,14 @@ class RiskCell(Cell):
         return cannot_skip(self.eta.marginal)
 
     def refusal(self) -> tuple[str, str] | None:
-        reason = self.engine == "skip" and self.cannot_skip()
-        return ("engine", f"skip cannot serve: {reason}. Use auto or draw") if reason else None
+        if self.engine == "skip" and (reason := self.cannot_skip()):
+            return "engine", f"skip cannot serve: {reason}. Use auto or draw"
+        if self.train_error:
+            share = self.eta.marginal.repeats(self.d)
+            if share * min(1, self.m * share) > 1e-7:
+                fault = "rounds so many points to one spot that the training error would be wrong"
+                return "train_error", f"at d = {self.d}, {self.eta.marginal} {fault}"
+        return None
 
     @cached_property
     def k(self) -> int | None:

@@ -1,10 +1,11 @@
 """What must be true of every cell, if nnsim and the eta's declared constant are right."""
 
+import math
 from collections.abc import Iterator
 
 from nnsim.experiments.risk.estimates import Measured
-from nnsim.stats.checks import ROUNDING, SOBOL_ERRORS, Check, bernstein, hoeffding
-from nnsim.theory.nearest import limit_bound
+from nnsim.stats.checks import LEVEL, ROUNDING, SOBOL_ERRORS, Check, bernstein, hoeffding
+from nnsim.theory.nearest import cells_per_side, limit_bound
 
 
 def checks(measured: Measured) -> Iterator[Check]:
@@ -43,8 +44,25 @@ def above_bayes(measured: Measured) -> Check:
 
 
 def below_bound(measured: Measured) -> Check:
-    """On the same draws risk ≤ 2R* + c·distance, so only a long sampled distance is an excuse."""
+    """On the same draws risk ≤ 2R* + c·distance, so only the distance's sampling is an excuse."""
     c = measured.cell.c or 0
-    allowance = max(c * measured.distance.value - measured.rate_term, 0) + ROUNDING * (1 + c)
+    allowance = c * distance_allowance(measured) + ROUNDING * (1 + c)
     risk = measured.estimates["risk"].value
     return Check("below_bound", "risk <= bound", risk, measured.bound, allowance)
+
+
+def distance_allowance(measured: Measured) -> float:
+    """How far sampling can take the mean distance past the proof's bounds on it.
+
+    Only through the share of test points in empty cells. A cell of mass p is empty with chance
+    under exp(-mp), so heavy cells never are, and being empty is negatively associated, so
+    Bernstein's inequality holds for the mass of the others; then again for the test points.
+    """
+    d, m, count = measured.cell.d, measured.cell.m, measured.replicates
+    cells = math.pow(cells_per_side(d, m), d)
+    heaviest = math.log(100 * cells * measured.test_count / LEVEL) / m
+    mass = bernstein(cells * (2 / (math.e * m)) ** 2 / count, heaviest / count)
+    share = cells / (math.e * m) + mass
+    return (
+        2 * math.sqrt(d) * (mass + bernstein(share / measured.test_count, 1 / measured.test_count))
+    )

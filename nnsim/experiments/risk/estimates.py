@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from nnsim.arrays import Floats
 from nnsim.distributions.exact import Limits, limits
 from nnsim.experiments.risk.cell import RiskCell
@@ -14,6 +16,7 @@ from nnsim.theory.nearest import rate_term
 
 _ETA_ROUNDING = 2.0**-52
 _FAR_NEIGHBOUR = 3  # in mean distances
+_FEW = 10
 
 
 @dataclass(frozen=True)
@@ -46,27 +49,51 @@ class Measured:
         return 2 * self.limits.bayes.value + self.rate_term
 
     @cached_property
+    def _tail_event(self) -> float:
+        """On a line, each stretch of x adds 1/2m per unit length to the mean distance.
+
+        That includes tails that hold training points, yet are too thin for any test point.
+        """
+        near, far = 3 / self.test_count, 1 / (self.cell.m + 1)
+        if self.cell.d > 1 or far >= near:
+            return 0.0
+        return self.cell.eta.marginal.tail_length(far, min(near, 0.5)) / (4 * self.cell.m)
+
+    @cached_property
     def distance(self) -> Estimate:
-        return mean_of(self.rows.distance).within(0, math.inf)
+        return mean_of(self.rows.distance, self._tail_event).within(0, math.inf)
 
     @cached_property
     def gap(self) -> Estimate:
         """The risk less its limit. No spread is claimed as certainty unless the gap is exact."""
         cell, eta, terms = self.cell, self.cell.eta, self.rows.gap
-        averaged = cell.k is not None and cell.k <= MOST_AVERAGED
-        if self.limits.bayes == exact(0.5) or (averaged and eta.lipschitz == 0):
+        if self.limits.bayes == exact(0.5) or (cell.k and eta.lipschitz == 0):
             return exact(0.0)
-        trials = self.test_count * (eta.view_count(cell.d, cell.m) if averaged else 1)
+        if not cell.k:
+            # If the rule is nearly always Bayes's, a rare training set might turn every vote.
+            units = self.replicates if np.count_nonzero(terms) < _FEW else self.test_count
+            return mean_of(terms, (1 - 2 * self.limits.bayes.value) / units)
+        views = eta.view_count(cell.d, cell.m) if cell.k <= MOST_AVERAGED else 1
+        # A rare event befalls one test point, or the share k/m of them with the same neighbours.
+        alike = max(cell.test_points * cell.k / cell.m, 1) if cell.engine == "draw" else 1
+        trials = self.test_count * views
         if eta.jump and cell.k == 1 and self.replicates > 1:
-            return mean_of_crossings(terms, eta.jump**2, trials)
-        largest = 1.0  # of one test point's term
-        if cell.k and averaged and eta.lipschitz is not None:
-            # Mirroring leaves only the events at faces and kinks, and those have far neighbours.
-            distance = self.distance.value * (_FAR_NEIGHBOUR if mirrors(cell) else 1)
-            euclidean = distance * (1 if cell.bound_applies or eta.width else math.sqrt(cell.d))
-            largest = min(largest, eta.lipschitz * cell.k * euclidean)
-        rounding = _ETA_ROUNDING * (1 + (eta.lipschitz or 0)) * min(cell.k or 1, MOST_AVERAGED)
-        return mean_of(terms, largest / trials, rounding)
+            return mean_of_crossings(terms, eta.jump**2, trials, alike)
+        event = self._largest_term(cell.k) * alike / trials
+        rounding = _ETA_ROUNDING * (1 + (eta.lipschitz or 0)) * min(cell.k, MOST_AVERAGED)
+        return mean_of(terms, max(event, (eta.lipschitz or 0) * self._tail_event), rounding)
+
+    def _largest_term(self, k: int) -> float:
+        """Roughly, of one test point: how far eta can move between it and its k-th neighbour."""
+        cell, eta = self.cell, self.cell.eta
+        if eta.lipschitz is None:
+            return 1.0
+        reach = self.distance.value * math.pow(k, 1 / cell.d)
+        if mirrors(cell):  # only events at faces and kinks are left, and those have far neighbours
+            reach *= _FAR_NEIGHBOUR
+        if not eta.width and cell.rule.norm and cell.rule.norm.order > 2:
+            reach *= math.sqrt(cell.d)
+        return min(1.0, eta.lipschitz * reach + (k > MOST_AVERAGED) / math.sqrt(k))
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:

@@ -4,9 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 from nnsim.distributions.partition import empty_cell_probability
-from nnsim.experiments.risk.checks import above_bayes
+from nnsim.experiments.risk.checks import above_bayes, distance_allowance
 from nnsim.experiments.risk.estimates import Measured
-from nnsim.stats.checks import ROUNDING, SOBOL_ERRORS, Check, bernstein
+from nnsim.stats.checks import ROUNDING, SOBOL_ERRORS, Check
 from nnsim.stats.intervals import mean_of
 from nnsim.theory import nearest
 
@@ -60,7 +60,6 @@ def _distance_steps(measured: Measured) -> list[Step]:
         "empty_cells": (nearest.empty_cells_distance(d, m), 0.0),
         "bound": (nearest.rate_term(1, d, m), 0.0),
     }
-    independent = measured.test_count if cell.engine == "skip" else measured.replicates
     before, before_se, sampled = measured.distance.value, measured.distance.se, True
     result = []
     for name, known in bounds.items():
@@ -68,8 +67,8 @@ def _distance_steps(measured: Measured) -> list[Step]:
             result.append(Step())
             continue
         bound, se = known
-        if sampled:  # a distance is at most the diameter, which also bounds its variance
-            allowance = bernstein(diameter * bound / independent, diameter / independent)
+        if sampled:
+            allowance = distance_allowance(measured)
         else:
             allowance = ROUNDING * bound + SOBOL_ERRORS * before_se
         claim = f"the distance term of the step before {name} <= its own"

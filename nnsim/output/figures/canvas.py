@@ -153,7 +153,8 @@ class Canvas:
             return
         rows = pd.concat([rows for _, rows in known]).dropna(subset=column)
         spread = rows.groupby(self.layout.x)[column].agg(["min", "max"])
-        shared = np.allclose(spread["min"], spread["max"], rtol=1e-9, atol=0)
+        alike = np.allclose(spread["min"], spread["max"], rtol=1e-9, atol=0)
+        shared = alike and len(known) == len(panel.series)
         if shared:
             known = [(0, spread["min"].rename(column).reset_index())]
         for number, rows in known:

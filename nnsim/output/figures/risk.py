@@ -76,7 +76,7 @@ def _dress_strip(strip: Axes, bounds: pd.Series) -> None:
     strip.set_ylim(low, high)
     strip.axhspan(1, high, color="0.92", lw=0, zorder=0)
     strip.minorticks_off()
-    strip.yaxis.set_major_locator(LogLocator(2 if high < 20 * low else 10, numticks=5))
+    strip.yaxis.set_major_locator(LogLocator(2 if high < 100 * low else 10, numticks=5))
     strip.yaxis.set_major_formatter("{x:g}")
 
 
