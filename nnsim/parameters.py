@@ -120,5 +120,7 @@ def _meant(value: float) -> Fraction:
 
 
 def _short(bound: float) -> str:
-    exponent = math.log10(bound) if bound > 0 else 0
-    return f"10^{exponent:.0f}" if abs(exponent) > 4 and exponent % 1 == 0 else f"{bound:,.20g}"
+    exponent = math.log10(abs(bound) or 1)
+    if abs(exponent) > 4 and exponent % 1 == 0:
+        return f"{'-' * (bound < 0)}10^{exponent:.0f}"
+    return f"{bound:,}".removesuffix(".0")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from nnsim.config.study import Study
-from nnsim.errors import Incomplete
+from nnsim.errors import Incomplete, RunError
 from nnsim.execution import backends, limits, machine, runner, slurm, stop, store
 from nnsim.execution.plan import Plan, Shard, rows_of, seconds_of
 from nnsim.execution.progress import duration
@@ -118,6 +118,8 @@ class Run:
         message = f"{count(rows_of(tasks), 'cell-replicate')} missing, in "
         message += _some([self.plan.cells[cell].label for cell in cells])
         assert self.out
+        if not self.out.exists():
+            message += f"\nthere is no folder {self.out} yet"
         if shards := shards or store.last_shard_count(self.out):
             numbers = slurm.array(self.plan.unfinished_shards(shards))
             raise Incomplete(
@@ -129,6 +131,8 @@ class Run:
     def finish(self, report: bool) -> Tables:
         """Build the tables and, if there is a folder, write them."""
         study, rows = self.study, [self.plan.rows(cell) for cell in self.study.cells]
+        if len(study.cells) >= 1000:
+            log.info("building the tables of %s", count(len(study.cells), "cell"))
         tables = study.experiment.tables(study.cells, rows)
         tables["checks"] = expect.judge(study.expectations, tables)
         if precision := study.effort.precision:
@@ -143,6 +147,8 @@ class Run:
             if report:
                 _try_report(self.out)
             stop.check()
+            if folder.read_record(self.out) != record:
+                raise RunError(f"another run has written to {self.out}; give each its own --out")
             if results.failures(tables).empty:
                 folder.mark_passed(self.out)
         return tables

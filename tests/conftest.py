@@ -1,4 +1,5 @@
 import copy
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -19,6 +20,7 @@ hypothesis.settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """An empty working directory, no SLURM allocation, and no plug-ins left behind."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", list(sys.path))
     for name in ("CPUS_PER_TASK", "CPUS_ON_NODE", "JOB_END_TIME", "MEM_PER_NODE", "MEM_PER_CPU"):
         monkeypatch.delenv(f"SLURM_{name}", raising=False)
     before = {role: copy.copy(known) for role, known in DEFINITIONS.items()}

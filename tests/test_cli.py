@@ -74,6 +74,25 @@ def test_a_terminal_gets_a_progress_bar():
     assert b"%|" in os.read(reader, 1 << 16)
 
 
+def test_a_closed_pipe_does_not_hide_the_verdict():
+    Path("x.yaml").write_text(json.dumps(SMALL | {"expect": {"column": "risk", "at_most": 0}}))
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*NNSIM, "run", "x.yaml", "--no-report"], stdout=writer, stderr=writer)
+    assert done.returncode == 4
+
+
+def test_passed_is_not_written_beside_another_runs_tables(cli, monkeypatch):
+    def overtaken(out):
+        monkeypatch.setattr("nnsim.workflow._try_report", lambda out: None)
+        nnsim.run(SMALL | {"expect": {"column": "risk", "at_most": 0}}, out=out)
+
+    monkeypatch.setattr("nnsim.workflow._try_report", overtaken)
+    Path("x.yaml").write_text(json.dumps(SMALL))
+    assert "another run has written" in cli("run", "x.yaml", status=1).stderr
+    assert not (OUT / "passed").exists()
+
+
 def test_a_log_gets_plain_lines(run, monkeypatch):
     monkeypatch.setattr("nnsim.execution.progress._FIRST_LINE_SECONDS", 0)
     log = run(SMALL).stderr
@@ -98,16 +117,19 @@ def test_dry_run_writes_nothing_and_names_the_costliest_cell(run):
     "name", ["summary.csv", "run.json", "report.html", "passed", "figures/risk.png"]
 )
 def test_a_users_own_file_is_never_replaced(run, name):
-    (OUT / name).parent.mkdir(parents=True)
+    run(SMALL)
+    (OUT / name).parent.mkdir(exist_ok=True)
     (OUT / name).write_text("mine")
+    before = snapshot()
     assert name in run(SMALL, status=2).stderr
-    assert snapshot() == {OUT / name: b"mine"}
+    assert snapshot() == before
 
 
 @pytest.mark.parametrize(
     "options",
     [
         ["--jobs=0"],
+        ["--out="],
         ["--shard=0/2"],
         ["--shard=3/2"],
         ["--shard=1/2", "--fresh"],

@@ -87,6 +87,9 @@ def test_the_same_cells_as_the_clean_file(text):
         ("m: [1,500]", "the comma in 1,500"),
         ("m: [100, 2,500]", "the comma in 2,500"),
         ("m: 1,000", "has a comma"),
+        ("m: [1.000, 10.000]", "the point in 1.000"),
+        ("eta: {family:sine}", "space after the colon"),
+        ("seed: -1", "to 9,223,372,036,854,775,807"),
         ("m: {from: 10, to: 10,000, points: 3}", "the comma in 10,000"),
         ("c: [0,5]", "write 0.5"),
         ("c: [0,5, 1,5]", "the comma in 0,5"),
@@ -217,6 +220,16 @@ def test_overrides():
     assert refusal(CLEAN, "m=0").startswith("--set: m: must be")
     assert "KEY=VALUE" in refusal(CLEAN, "m")
     assert "cannot reach into a list" in refusal(CLEAN, "m.to=5")
+
+
+def test_overrides_keep_a_bare_precision_and_say_when_grids_win(caplog):
+    assert study(f"{CLEAN}precision: 1e-3", "precision.column=gap").effort.precision == (
+        "gap",
+        1e-3,
+        0,
+    )
+    study(f"{CLEAN}grids: [{{d: 1}}]", "d=7")
+    assert "--set d does not reach" in caplog.text
 
 
 def test_python_data_and_the_resolved_config_give_the_same_cells():

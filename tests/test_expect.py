@@ -46,11 +46,9 @@ def test_a_cheaper_run_does_not_pass_more_easily(run):
 
 
 def test_an_empty_value_fails_and_fails_again(run):
+    entry = {"table": "rates", "where": {"quantity": "gap"}, "column": "slope", "at_most": 1}
     for _ in range(2):
-        assert (
-            "empty"
-            in verdicts(run, 4, RISK | {"column": "train_error", "at_most": 1}).message.item()
-        )
+        assert "(gap): expected slope" in verdicts(run, 4, entry, m=10).message.item()
 
 
 @pytest.mark.parametrize(
@@ -59,6 +57,11 @@ def test_an_empty_value_fails_and_fails_again(run):
         ({"where": {"m": 11}, "column": "risk", "at_most": 1}, "picks no cell"),
         ({"where": {"mm": 10}, "column": "risk", "at_most": 1}, "did you mean m?"),
         ({"column": "rsk", "at_most": 1}, "did you mean risk?"),
+        ({"where": {"eta": ["ramp", "rmp"]}, "column": "risk", "at_most": 1}, "rmp picks no row"),
+        ({"column": "bound_status", "equals": "hold"}, "did you mean holds?"),
+        ({"column": "bound_status", "equals": "holds", "at_most": 0}, "takes just equals"),
+        ({"column": "risk", "equals": "holds"}, "risk is a number"),
+        ({"column": "train_error", "at_most": 1}, "will have train_error"),
         ({"column": "risk"}, "needs a column and one of"),
         ({"column": "risk", "near": 1}, "go together"),
         ({"column": "risk", "at_least": 2, "at_most": 1}, "no value can meet"),

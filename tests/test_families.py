@@ -32,8 +32,9 @@ def mistakes(eta, k):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_range_and_lipschitz_constant(name, c):
     rng, eta = np.random.default_rng(0), build(name, c=c)
-    # Some near the origin too, where a steep eta has its slope.
+    # Some near the origin and on the unit sphere, where the steep ones have their slope.
     x = rng.uniform(-1, 1, (20_000, 3)) * rng.choice([1, 1e-3], (20_000, 1))
+    x[:2000] /= np.linalg.norm(x[:2000], axis=1, keepdims=True)
     step = rng.normal(size=x.shape) * 10.0 ** rng.uniform(-6, 0, (len(x), 1))
     values = eta(x)
     assert values.shape == (len(x),)

@@ -1,5 +1,6 @@
 import math
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +163,47 @@ def test_a_function_with_no_file_or_another_closure_is_never_pooled(monkeypatch)
             nnsim.eta_family("f")(make(p))
             errors.append(nnsim.run(SMALL | {"eta": "f"}, out="out").summary.test_error[0])
         assert errors[0] == 0 < errors[1]
+
+
+def test_values_read_through_helpers_and_containers_are_part_of_the_plugin(monkeypatch):
+    monkeypatch.setattr("nnsim.workflow._try_report", lambda out: None)
+    settings = {"p": np.array([0.1])}
+
+    def level():
+        return settings["p"][0]
+
+    nnsim.eta_family("f")(lambda x, c: np.full(len(x), level()))
+    for p in (0.1, 0.12):
+        settings["p"][0] = p
+        found = nnsim.run(SMALL | {"eta": "f"}, out="out")
+        assert found.summary.risk[0] == pytest.approx(2 * p * (1 - p))
+    assert len(parts("out")) >= 2
+
+
+def test_any_default_is_fine_and_is_found_again(plugged):
+    signature, body = "x, c, w=[0.1, 0.1], link=lambda t: t", "return link(0.5 + x @ w)"
+    for message in "computing", "nothing to compute":
+        assert message in plugged('eta_family("f")', signature, body, {"eta": "f"})
+    assert table().curve[0] == "eta=f c=0.5 d=2 k=1"
+
+
+def test_a_module_beside_the_plugin(run):
+    Path("p.py").write_text(
+        f"{HEAD}import shapes\nnnsim.eta_family('f')(lambda x, c: shapes.flat(x))"
+    )
+    for p in (0.2, 0.25):
+        Path("shapes.py").write_text(f"def flat(x):\n    return 0 * x[:, 0] + {p}")
+        message = run(SMALL | {"eta": "f"}, "--plugin=p.py").stderr
+        del sys.modules["shapes"]
+        assert "(0 already stored)" in message
+        assert table().bayes_risk[0] == pytest.approx(p)
+
+
+def test_a_plugin_that_cannot_travel_is_refused(run):
+    text = (
+        f"{HEAD}import threading\nlock = threading.Lock()\nnnsim.eta_family('f')(lambda x, c: lock)"
+    )
+    Path("p.py").write_text(text)
+    assert (
+        "cannot be sent to workers" in run(SMALL | {"eta": "f"}, "--plugin=p.py", status=2).stderr
+    )

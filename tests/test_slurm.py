@@ -7,7 +7,8 @@ from tests.servers import ask, drained
 
 def test_an_array_and_its_merge(run, slurm):
     plugin, out = Path("my 'plug' in.py"), Path('it\'s "100%j" $HOME; out')
-    plugin.write_text(BUMP)
+    plugin.write_text("from beside_it import TOP\n" + BUMP.replace("1 - c", "TOP - c"))
+    Path("beside_it.py").write_text("TOP = 1")
     config, common = MIXED["risk"], (f"--plugin={plugin}", f"--out={out}")
     run(config, f"--plugin={plugin}")
 
@@ -21,6 +22,7 @@ def test_an_array_and_its_merge(run, slurm):
     assert "shards 1,3 are still in the queue" in submit(*options).stdout
     # Edits after submitting must not reach the queued jobs.
     plugin.write_text("raise SystemExit")
+    Path("beside_it.py").unlink()
     Path("x.yaml").write_text("broken")
     *wanted, spare = sorted(set(ask("squeue", "--noheader", "--format=%F").split()))
     ask("scancel", spare)
@@ -35,11 +37,17 @@ def test_an_array_and_its_merge(run, slurm):
 def test_print_shows_the_scripts_and_changes_nothing(run):
     run(SMALL, "--shard=2/4")
     before = snapshot()
-    options = ["--shards=4", "--mem=1G", "--time-limit=1h", "--sbatch=--account lab", "--print"]
+    options = [
+        "--shards=4",
+        "--mem=1G",
+        "--time-limit=1h",
+        "--sbatch=--account lab -q x",
+        "--print",
+    ]
     printed = run(SMALL, *options, command="submit").stdout
     for words in (
         "--array=1,3,4",
-        "--mem=1G --account lab",
+        "--mem=1G --account lab -q x",
         "afterany",
         "\nexec ",
         "--time-limit=3600",

@@ -65,6 +65,17 @@ def test_a_signal_keeps_work_and_leaves_no_worker(slow_run, number, send, jobs):
     assert_stopped(process, children, 128 + number, f"stopped by {number.name}")
 
 
+def test_ctrl_c_while_the_workers_are_starting():
+    Path("x.yaml").write_text(json.dumps(CONFIG | {"eta": "ramp", "replicates": 9000}))
+    process = start("run", "x.yaml", "--jobs=2")
+    parent = psutil.Process(process.pid)
+    wait_for(lambda: any("LokyProcess" in " ".join(c.cmdline()) for c in parent.children()))
+    time.sleep(0.2)
+    children = parent.children()
+    os.killpg(process.pid, signal.SIGINT)
+    assert_stopped(process, children, 130, "stopped by SIGINT")
+
+
 def test_a_dead_worker(slow_run):
     process, children = slow_run("--jobs=2")
     next(child for child in children if "LokyProcess" in " ".join(child.cmdline())).kill()

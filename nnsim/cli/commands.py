@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnsim.cli import options
-from nnsim.cli.exits import CHECK_FAILED, Commands
+from nnsim.cli.exits import CHECK_FAILED, Commands, show
 from nnsim.errors import ConfigError
 from nnsim.version import __version__
 
@@ -41,15 +41,16 @@ def _prepare(
     plugins: Sequence[Path],
     quiet: bool,
     **how: bool,
-) -> "Run":
+) -> tuple["Run", dict[Path, list[Path]]]:
+    """The run, and the files of its plug-ins."""
     from nnsim.config.study import load
     from nnsim.plugins import declare
     from nnsim.workflow import Run
 
     log.setLevel(logging.WARNING if quiet else logging.INFO)
-    declare.load(plugins)
+    files = declare.load(plugins)
     study = load(config, overrides)
-    return Run(study, out or Path("results", study.name), **how)
+    return Run(study, out or Path("results", study.name), **how), files
 
 
 def _finish(current: "Run", no_report: bool, quiet: bool) -> None:
@@ -58,10 +59,10 @@ def _finish(current: "Run", no_report: bool, quiet: bool) -> None:
     tables = current.finish(report=not no_report)
     failed = not results.failures(tables).empty
     if not quiet:
-        click.echo(terminal.render(tables))
+        show(terminal.render(tables))
         log.info("results are in %s", current.out)
     if failed:
-        click.echo("\n".join(verdicts.failed_checks(tables)), err=True)
+        show("\n".join(verdicts.failed_checks(tables)), err=True)
         raise click.exceptions.Exit(CHECK_FAILED)
 
 
@@ -96,9 +97,9 @@ def run(
     from nnsim.execution.plan import Shard
 
     limit = min(filter(None, [time_limit, machine.seconds_allotted()]), default=None)
-    current, part = _prepare(**given, here=not scheduler), shard and Shard(*shard)
+    (current, _), part = _prepare(**given, here=not scheduler), shard and Shard(*shard)
     if dry_run:
-        click.echo("\n".join(current.outlook(part)))
+        show("\n".join(current.outlook(part)))
         return
     current.compute(jobs, part, scheduler, limit and started + limit)
     if part:
@@ -112,7 +113,7 @@ def run(
 @click.option("--shards", type=options.COUNT, metavar="N", help="To name the unfinished ones.")
 def merge(*, shards: int | None, no_report: bool, **given: Any) -> None:
     """Build the tables from stored work, or name what is missing."""
-    current = _prepare(**given, here=False)
+    current, _ = _prepare(**given, here=False)
     current.require_complete(shards)
     current.start()
     _finish(current, no_report, given["quiet"])
@@ -141,16 +142,14 @@ def submit(
         values = {name.replace("_", "-"): given.pop(name) for name in names}
         return [f"--{k}" + f"={v}{unit}" * (v is not True) for k, v in values.items() if v]
 
-    # `--account lab` is two words for sbatch, but `--comment=a b` is one.
-    extra = [w for o in sbatch for w in ([o] if "=" in o.partition(" ")[0] else o.split(" ", 1))]
-    sbatch_options = [*flags("time", "mem", "partition"), *extra]
+    sbatch_options = [*flags("time", "mem", "partition"), *options.sbatch_words(sbatch)]
     run_options, merge_options = flags("jobs") + flags("time_limit", unit="s"), flags("no_report")
-    current = _prepare(**given, here=False)
+    current, plugins = _prepare(**given, here=False)
     assert current.out
     submission = Submission(
         name=current.study.name,
         config=current.study.resolved,
-        plugins=list(dict.fromkeys(given["plugins"])),
+        plugins=plugins,
         out=current.out.absolute(),
         shards=shards,
         cpus=cpus,
@@ -159,11 +158,11 @@ def submit(
         merge_options=merge_options,
     )
     if preview:
-        click.echo("\n".join(submitting.preview(current, submission)))
+        show("\n".join(submitting.preview(current, submission)))
         return
     for line in submitting.send(current, submission, given["fresh"]):
         if not given["quiet"]:
-            click.echo(line)
+            show(line)
 
 
 @main.command()
@@ -172,7 +171,7 @@ def report(directory: Path) -> None:
     """Redraw the figures and report.html of a results folder."""
     from nnsim.output.report import write
 
-    click.echo(write(directory))
+    show(write(directory))
 
 
 @main.command()
@@ -190,9 +189,9 @@ def compare(folders: Sequence[Path], exact: bool, allow_missing: bool) -> None:
     lists += [[f"only in {f}: {c}" for c in cells] for f, cells in zip(folders, only, strict=True)]
     for lines in filter(None, lists):
         more = len(lines) - _MOST_LISTED
-        click.echo("\n".join(lines[:_MOST_LISTED] + [f"... and {more:,} more"] * (more > 0)))
+        show("\n".join(lines[:_MOST_LISTED] + [f"... and {more:,} more"] * (more > 0)))
     how, unmatched = "exactly" if exact else "within Monte Carlo error", sum(map(len, only))
-    click.echo(
+    show(
         f"{shared - len(differences):,} of {shared:,} shared cells agree {how}"
         + f"; {unmatched:,} in only one folder" * bool(unmatched)
     )
@@ -208,7 +207,7 @@ def init(example: str) -> None:
 
     config, *plugins = map(str, copy_example(example))
     command = shlex.join(["nnsim", "run", config, *(f"--plugin={path}" for path in plugins)])
-    click.echo(f"wrote {' and '.join([config, *plugins])}; now try: {command}")
+    show(f"wrote {' and '.join([config, *plugins])}; now try: {command}")
 
 
 @main.command("list")
@@ -219,4 +218,4 @@ def list_names(plugins: Sequence[Path]) -> None:
     from nnsim.plugins import declare
 
     declare.load(plugins)
-    click.echo("\n".join(listing()))
+    show("\n".join(listing()))

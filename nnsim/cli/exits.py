@@ -1,6 +1,7 @@
 """Every way a command can end, as one line on stderr and an exit status."""
 
 import logging
+import os
 import sys
 from typing import Any
 
@@ -13,10 +14,18 @@ CHECK_FAILED = 4
 _KEPT = "finished work is kept, and the same command goes on from there"
 
 
+def show(text: object, err: bool = False) -> None:
+    """A reader that has gone, as `| head` does, changes neither the work nor the exit status."""
+    try:
+        click.echo(text, err=err)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+
+
 class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " * (record.levelno >= logging.WARNING)
-        click.echo(prefix + record.getMessage(), err=True)
+        show(prefix + record.getMessage(), err=True)
 
 
 class Commands(click.Group):
@@ -36,8 +45,6 @@ class Commands(click.Group):
         except NnsimError as error:
             message = "\n".join(f"error: {line}" for line in str(error).splitlines())
             status = error.exit_status
-        except BrokenPipeError:
-            raise  # click ends quietly, as `| head` expects
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             message, status = f"error: {where}{error.strerror or error}", 1
@@ -46,6 +53,6 @@ class Commands(click.Group):
         finally:
             log.handlers, log.propagate = [], True
             log.setLevel(logging.NOTSET)
-        click.echo(message, err=True)
+        show(message, err=True)
         ctx.exit(status)
         return None

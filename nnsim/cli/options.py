@@ -1,7 +1,7 @@
 """Options that several commands share, and the values that need parsing."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +28,18 @@ def parse_duration(text: str) -> float:
     if not seconds or not re.fullmatch(f"({part})+", spelled):
         raise ValueError(f"{text} is not a time with its unit, such as 45s, 90m, 1h30m or 1:30:00")
     return seconds
+
+
+def parse_folder(text: str) -> Path:
+    if not text:
+        raise ValueError("it is empty; write . for the working directory")
+    return Path(text).expanduser()
+
+
+def sbatch_words(options: Sequence[str]) -> list[str]:
+    """`-A lab --qos=long` is three words, but `--comment=a b` is one."""
+    single = [part for option in options for part in re.split(r"\s+(?=-)", option.strip())]
+    return [word for o in single for word in ([o] if re.match(r"\S*=", o) else o.split(None, 1))]
 
 
 plugin = click.option(
@@ -61,7 +73,7 @@ def study(command: F) -> F:
             click.argument("config", type=PATH),
             click.option(
                 "--out",
-                type=PATH,
+                type=parse_folder,
                 metavar="DIR",
                 help="The results folder. Default: results/<config stem>.",
             ),

@@ -25,10 +25,10 @@ def check_list(items: list[Node], key: str, whole: bool, large: bool) -> None:
         # [10,100] and [1,2,4] are lists to any reader; [1,500] and [0,5] are not.
         alone = len(items) == 2 and (not whole or (large and not left.text.endswith("0")))
         if re.match(r"0\d", right.text) or ((mixed or alone) and (thousands or not whole)):
-            one = f"{left.text}{'' if whole else '.'}{right.text}"
+            one = "leave it out" if whole else f"write {left.text}.{right.text}"
             raise right.error(
                 key,
-                f"the comma in {_pair(left, right)} is ambiguous; write {one} for one number, "
+                f"the comma in {_pair(left, right)} is ambiguous; {one} for one number, "
                 "or put a space after the comma for two",
             )
 

@@ -1,8 +1,11 @@
 """Reading `expect`, and making sure before the run that each entry can be judged."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+from pandas import DataFrame
 
 from nnsim.config import numerals
 from nnsim.config.nodes import Node, Problems, suggest
@@ -15,6 +18,8 @@ from nnsim.parameters import Number, Word
 _CONDITIONS = ("near", "at_least", "at_most", "equals")
 _EXAMPLE = "{where: {d: 1}, column: risk, at_most: 0.4}"
 _ANY = Number(-1e300, 1e300)
+
+Choices = Mapping[str, Sequence[object]]
 
 
 def read(node: Node, experiment: Experiment[Any], cells: Sequence[Cell]) -> list[Expectation]:
@@ -30,15 +35,49 @@ def read(node: Node, experiment: Experiment[Any], cells: Sequence[Cell]) -> list
                 table = single(given["table"], Word(tuple(columns)), "expect.table")
             identity = identities[table in experiment.curve_tables]
             expectation = _entry(entry, f"entry {number}", table, [*identity, *columns[table]])
-            if expectation.picks(identity).empty:
-                raise given["where"].error("expect.where", "picks no cell of the grid")
-            for column, known in experiment.row_names.items():
-                for value in set(expectation.where.get(column, ())) - set(known):
-                    hint = suggest(str(value), map(str, known))
-                    raise given["where"].error(f"expect.where.{column}", f"picks no row; {hint}")
+            _check_rows(entry, expectation, identity, cells, experiment.choices)
+            _check_condition(entry, expectation, identity, experiment.choices)
             expectations.append(expectation)
     problems.check()
     return expectations
+
+
+def _check_rows(
+    entry: Node,
+    expectation: Expectation,
+    identity: DataFrame,
+    cells: Sequence[Cell],
+    choices: Choices,
+) -> None:
+    """Every value in `where` must pick something, or a misspelt one would shrink the check."""
+    where, picked = entry.value.get("where", entry), expectation.picks(identity)
+    if picked.empty:
+        raise where.error("expect.where", "picks no cell of the grid")
+    for column, values in expectation.where.items():
+        for value in values:
+            alone = replace(expectation, where={column: [value]})
+            if alone.picks(
+                DataFrame({column: choices[column]}) if column in choices else picked
+            ).empty:
+                known = choices[column] if column in choices else identity[column].unique()[:12]
+                hint = suggest(str(value), map(str, known))
+                raise where.error(f"expect.where.{column}", f"{value} picks no row; {hint}")
+    for name in expectation.table, expectation.column:
+        if all(cells[position].lacks(name) for position in picked.index):
+            raise entry.error("expect", f"none of the cells that it picks will have {name}")
+
+
+def _check_condition(
+    entry: Node, expectation: Expectation, identity: DataFrame, choices: Choices
+) -> None:
+    column, word = expectation.column, expectation.word
+    known = choices.get(column, identity[column].dropna().unique() if column in identity else [0])
+    words = [str(value).lower() for value in known if isinstance(value, str | bool)]
+    if bool(words) != (word is not None) or (words and len(entry.value.keys() & _CONDITIONS) > 1):
+        kind = "text, so it takes just equals" if words else "a number"
+        raise entry.error("expect", f"{column} is {kind}")
+    if column in choices and words and str(word).lower() not in words:
+        raise entry.error("expect.equals", f"{column} is never {word}; {suggest(str(word), words)}")
 
 
 def _entry(entry: Node, origin: str, table: str, columns: list[str]) -> Expectation:

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from nnsim.errors import ConfigError
 
 MOST_BYTES = 1_000_000
@@ -63,9 +61,9 @@ def too_deep(where: str) -> ConfigError:
 
 
 def from_data(data: object, where: str, budget: Budget | None = None, level: int = 0) -> Node:
-    """From Python's own values, numpy's too."""
+    """From Python's own values, and numpy's and pandas'."""
     budget = budget or Budget()
-    data = data.tolist() if isinstance(data, np.ndarray | np.generic) else data
+    data = data.tolist() if hasattr(data, "tolist") else data
     if isinstance(data, Mapping):
         budget.spend(sum(len(str(key)) for key in data), level, where)
         items = {str(k).lower(): from_data(v, where, budget, level + 1) for k, v in data.items()}

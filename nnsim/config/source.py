@@ -47,8 +47,10 @@ def _assign(node: Node | None, path: list[str], value: Node, key: str) -> Node:
     if isinstance(node.value, list):
         raise value.error(key, "cannot reach into a list; set the whole list instead")
     items = node.value
-    if not isinstance(items, dict):  # a bare name is short for {family: name}
-        items = {"family": node} if isinstance(items, str) else {}
+    if not isinstance(items, dict):  # a bare value is short for a mapping
+        short_for = "absolute" if key.lower().startswith("precision.") else "family"
+        bare = isinstance(items, str) or (short_for == "absolute" and items is not None)
+        node, items = replace(node, where=value.where), {short_for: node} if bare else {}
     return replace(node, value=items | {path[0]: _assign(items.get(path[0]), path[1:], value, key)})
 
 
@@ -126,6 +128,8 @@ class _Reader:
                 previous = list(own)[-1]
                 message = f"the comma in {own[previous].text},{key} ends the value; leave it out "
                 self._problems.add(value.error(previous, message + "or write a decimal point"))
+            elif ":" in key and value.value is None:
+                self._problems.add(value.error(shorten(key), "put a space after the colon"))
             elif key in own:
                 self._problems.add(value.error(key, f"given twice, first at {own[key].where}"))
             else:

@@ -113,6 +113,10 @@ def _grids(root: Node, experiment: Experiment[Any], problems: Problems) -> list[
             grids.append(common | axes(entry.value))
             for key in [key for key in experiment.grid if key not in grids[-1]]:
                 problems.add(entry.error(key, "is required"))
+    overriding = (entry.value for entry in entries if isinstance(entry.value, dict))
+    for key in sorted(common.keys() & set().union(*overriding)):
+        if root.value[key].where == "--set":
+            log.warning("--set %s does not reach the entries of grids that set %s", key, key)
     return grids
 
 

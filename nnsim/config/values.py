@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal, localcontext
 from typing import Any
@@ -28,6 +29,9 @@ def single(node: Node, kind: Number | Word | Flag, key: str) -> Any:
             raise node.error(key, f"{shorten(word)} is unknown; {suggest(word, kind.options)}")
         raise node.wrong(key, kind)
     commas.check_scalar(node, key)
+    if kind.whole and re.fullmatch(r"\d{1,3}(\.\d{3})+", node.text):
+        whole = node.text.replace(".", "")
+        raise node.error(key, f"the point in {node.text} is ambiguous; for thousands write {whole}")
     value = numerals.parse(node.value) if isinstance(node.value, str) else node.value
     if isinstance(value, bool) or not isinstance(value, int | float) or value not in kind:
         raise node.wrong(key, kind)
@@ -89,6 +93,7 @@ def _families(node: Node, role: str, key: str) -> list[Family]:
     definition = known.get(name.text.strip().lower())
     if definition is None:
         hint = "put a list in brackets" if "," in name.text else suggest(name.text, known)
+        hint += " (a name of your own needs --plugin)" * (role in ("eta", "marginal", "rule"))
         raise name.error(key, f"{shorten(name.text)} is unknown; {hint}")
     combinations = _combinations(node, given, definition.parameters, key)
     return [definition.build(**values) for values in combinations]

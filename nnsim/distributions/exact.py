@@ -1,6 +1,5 @@
 """The quantities that need no training set: the Bayes risk and the k-NN limit."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import Eta
-from nnsim.distributions.marginals import Product, Uniform
+from nnsim.distributions.marginals import Marginal, Product, Uniform
 from nnsim.distributions.quadrature import BATCHES, batch_size, sobol_batches
 from nnsim.stats.intervals import Estimate, exact, mean_of
 from nnsim.stats.streams import fixed
@@ -46,12 +45,13 @@ def limits(eta: Eta, d: int, k: int | None) -> Limits:
 
 @lru_cache(maxsize=8)
 def _sampled(eta: Eta, d: int) -> Floats:
-    return np.array([eta(points) for points in _batches(eta, d)])
+    width = (eta.width or d) if isinstance(eta.marginal, Product) else d
+    return np.array([eta(points) for points in _batches(eta.marginal, width)])
 
 
-def _batches(eta: Eta, d: int) -> Iterator[Floats]:
-    if isinstance(eta.marginal, Product):
-        width = eta.width or d
-        return map(eta.marginal.ppf, sobol_batches(width, batch_size(width)))
-    rng = fixed("limits", eta.marginal, d)
-    return (eta.marginal.sample(rng, batch_size(d), d) for _ in range(BATCHES))
+@lru_cache(maxsize=2)
+def _batches(marginal: Marginal, d: int) -> list[Floats]:
+    if isinstance(marginal, Product):
+        return [marginal.ppf(u) for u in sobol_batches(d, batch_size(d))]
+    rng = fixed("limits", marginal, d)
+    return [marginal.sample(rng, batch_size(d), d) for _ in range(BATCHES)]

@@ -60,7 +60,7 @@ def plane(
 
 def batch_size(d: int) -> int:
     """Points per batch where a mean has to be sampled: a power of two, smaller in high d."""
-    return 1 << max(8, min(15, 19 - (d - 1).bit_length()))
+    return 1 << max(6, min(15, 19 - (d - 1).bit_length()))
 
 
 def sobol_batches(d: int, size: int) -> Iterator[Floats]:

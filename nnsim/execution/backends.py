@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from typing import Any, NamedTuple
 
 import joblib
@@ -51,6 +52,7 @@ def _in_processes(parallel: Any, batches: Iterable[Batch]) -> Results:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*benefit from adjusting the input task iterator")
             # Workers inherit the mask, so Ctrl-C cannot reach them while they are still importing.
+            resource_tracker.ensure_running()  # starting it would lift the mask
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             try:
                 results = parallel(map(joblib.delayed(worker.compute), batches))

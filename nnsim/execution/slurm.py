@@ -27,7 +27,7 @@ def array(numbers: Iterable[int]) -> str:
 class Submission:
     name: str
     config: Mapping[str, Any]
-    plugins: Sequence[Path]
+    plugins: Mapping[Path, Sequence[Path]]  # each with the modules beside it that it imports
     out: Path  # absolute
     shards: int
     cpus: int | None
@@ -43,8 +43,12 @@ class Submission:
     def _snapshot(self) -> dict[str, bytes]:
         """Copies that the jobs read, so that an edit cannot change what is queued."""
         config = json.dumps(self.config, indent=2, ensure_ascii=False).encode()
-        plugins = {f"plugins/{i}/{p.name}": p.read_bytes() for i, p in enumerate(self.plugins, 1)}
-        return {f"{self.name}.yaml": config, **plugins}
+        copies = {
+            f"plugins/{number}/{path.relative_to(plugin.absolute().parent)}": path.read_bytes()
+            for number, (plugin, helpers) in enumerate(self.plugins.items(), 1)
+            for path in (plugin.absolute(), *helpers)
+        }
+        return {f"{self.name}.yaml": config, **copies}
 
     @cached_property
     def _digest(self) -> str:
@@ -56,7 +60,8 @@ class Submission:
         return self.out / "slurm" / self._digest
 
     def _script(self, command: str, options: Sequence[str], tail: str) -> str:
-        config, *plugins = (str(self.folder / name) for name in self._snapshot)
+        config = f"{self.folder}/{self.name}.yaml"
+        plugins = [f"{self.folder}/plugins/{n}/{p.name}" for n, p in enumerate(self.plugins, 1)]
         words = [sys.executable, "-P", "-m", "nnsim", command, config, f"--out={self.out}"]
         words += [f"--plugin={plugin}" for plugin in plugins]
         # exec, so that nnsim itself gets SIGTERM at the time limit.

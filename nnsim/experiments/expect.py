@@ -72,7 +72,11 @@ def _verdicts(
 ) -> Iterator[dict[str, Any]]:
     replicates = dict(zip(summary["cell"], summary["replicates"], strict=True))
     for row in rows.to_dict("records"):
-        value, claim = row[expectation.column], f"{expectation.origin}: expected {expectation}"
+        about = "".join(f" ({row[key]})" for key in ("quantity", "name") if key in row)
+        value, claim = (
+            row[expectation.column],
+            f"{expectation.origin}{about}: expected {expectation}",
+        )
         if pd.isna(value):
             yield {"passed": False, "message": f"{claim}, but it is empty here"}
         elif expectation.word is not None or isinstance(value, str):

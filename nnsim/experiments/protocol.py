@@ -24,6 +24,7 @@ COMMON_GRID = {
     "eta": Parameter(Choice("eta")),
 }
 CHECK_COLUMNS = "check value limit allowance passed message"
+BOUND_STATUSES = ("holds", "vacuous", "violated", "not_applicable")
 _FIRST_LOOK = 32
 
 
@@ -59,6 +60,10 @@ class Cell:
         """Why no such cell exists, if so: it is then left out."""
         reasons = (family.impossible(self.d, self.m) for family in self.families().values())
         return next(filter(None, reasons), None)
+
+    def lacks(self, name: str) -> bool:
+        """Whether the cell is known to have nothing in the table or column of this name."""
+        return False
 
     def refusal(self) -> tuple[str, str] | None:
         """The key at fault and why, if the cell exists but cannot be measured as asked."""
@@ -136,7 +141,7 @@ class Experiment(Generic[C]):
     row_length: ClassVar[int]
     columns: ClassVar[Mapping[str, str]]  # by table, after those that identify a cell
     curve_tables: ClassVar[tuple[str, ...]]  # those whose rows span m
-    row_names: ClassVar[Mapping[str, Sequence[object]]] = {}  # by column: what tells rows apart
+    choices: ClassVar[Mapping[str, Sequence[object]]]  # by column, where its values are few
 
     def column_names(self) -> dict[str, list[str]]:
         return {table: names.split() for table, names in self.columns.items()}

@@ -35,6 +35,7 @@ _FIGURES = [
     "deviation",
     "tradeoff",
 ]
+SIGNATURE = "drawn by nnsim"  # in each figure's metadata
 _MARKS = {  # what the start of each file holds, if nnsim wrote it
     "run.json": b'"nnsim_version"',
     "report.html": b'<meta name="generator" content="nnsim">',
@@ -49,8 +50,8 @@ def check_usable(out: Path) -> None:
     foreign = [name for name, mark in _MARKS.items() if not _absent_or_marked(out / name, mark)]
     if (out / "passed").exists() and (out / "passed").stat().st_size:
         foreign.append("passed")
-    if not any((out / name).exists() for name in ("parts", "run.json", "summary.csv")):
-        foreign += [str(path.relative_to(out)) for path in _figures(out) if path.exists()]
+    figures = [path for path in _figures(out) if not _absent_or_marked(path, SIGNATURE.encode())]
+    foreign += [str(path.relative_to(out)) for path in figures]
     if foreign:
         raise ConfigError(
             f"{out} holds {', '.join(foreign)}, not as nnsim wrote it, and a run would replace "
@@ -62,7 +63,7 @@ def check_usable(out: Path) -> None:
 def _absent_or_marked(path: Path, mark: bytes) -> bool:
     try:
         with path.open("rb") as file:
-            start = file.read(400)
+            start = file.read(-1 if path.suffix == ".pdf" else 400)  # a PDF's metadata come last
     except FileNotFoundError:
         return True
     return mark in start or not start
@@ -104,8 +105,8 @@ def read_record(out: Path) -> dict[str, Any]:
     """Empty if there is none: a summary alone is enough to compare with, or to draw."""
     path = out / "run.json"
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        newer = record["format_version"] > FORMAT_VERSION
+        record: dict[str, Any] = json.loads(path.read_bytes() or "{}")
+        newer = record and record["format_version"] > FORMAT_VERSION
     except FileNotFoundError:
         return {}
     except (ValueError, KeyError, TypeError) as error:

@@ -54,11 +54,12 @@ def write(out: Path) -> Path:
 
 def _save(chart: Chart, directory: Path) -> dict[str, Any]:
     figure, png = chart.figure, io.BytesIO()
-    figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": None})
+    figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": folder.SIGNATURE})
     atomic.write(directory / f"{chart.name}.png", png.getvalue())
     figure.set_layout_engine(None)  # laid out once is enough
     with atomic.writing(directory / f"{chart.name}.pdf") as file:
-        figure.savefig(file, format="pdf", dpi=300, metadata={"CreationDate": None})
+        metadata = {"Creator": folder.SIGNATURE, "CreationDate": None}
+        figure.savefig(file, format="pdf", dpi=300, metadata=metadata)
     width, height = (round(inches * 96) for inches in figure.get_size_inches())
     data = base64.b64encode(png.getvalue()).decode()
     return {**chart._asdict(), "data": data, "width": width, "height": height}

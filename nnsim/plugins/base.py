@@ -7,13 +7,14 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
-from nnsim.errors import PluginError
+from nnsim.errors import ConfigError, PluginError
+from nnsim.plugins.fingerprint import fingerprint
 from nnsim.registry import Family
 
 
@@ -36,6 +37,17 @@ class Plugin:
         text = path.read_bytes() if path.is_file() else secrets.token_bytes()
         return cls(name, hashlib.sha256(text).hexdigest(), str(path), code.co_firstlineno, function)
 
+    def as_of_now(self) -> "Plugin":
+        """With the values that the function reads from outside itself in its digest."""
+        try:
+            cloudpickle.dumps(self.function)
+        except Exception as error:
+            raise ConfigError(
+                f"{self} cannot be sent to workers ({describe(error)}); let it use no open file, "
+                "lock or functools.cache from outside itself"
+            ) from error
+        return replace(self, digest=self.digest + fingerprint(self.function))
+
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.name}"
 
@@ -55,12 +67,7 @@ class Plugged(Family):
 
     @property
     def source(self) -> str:
-        """The file's digest, and the plain values that the function reads from outside itself."""
-        outside = inspect.getclosurevars(inspect.unwrap(self.plugin.function))
-        values = {**outside.globals, **outside.nonlocals}
-        plain = {k: v for k, v in values.items() if isinstance(v, int | float | str)}
-        plain.pop("__file__", None)  # a copy of the file is the same plug-in
-        return f"{self.plugin.digest} {sorted(plain.items())}"
+        return self.plugin.digest
 
     def call(self, *args: Any) -> Any:
         with self.blamed():

@@ -2,15 +2,19 @@
 
 import inspect
 import runpy
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
+
+import cloudpickle
 
 from nnsim.errors import ConfigError, NnsimError, PluginError
 from nnsim.parameters import REQUIRED, Anything, Parameter
 from nnsim.plugins.base import Plugged, Plugin, describe, line_in
 from nnsim.plugins.classifier import PluginClassifier
 from nnsim.plugins.eta import PluginEta
+from nnsim.plugins.fingerprint import beside
 from nnsim.plugins.marginal import PluginMarginal
 from nnsim.registry import DEFINITIONS, Definition
 
@@ -50,8 +54,14 @@ def _declare(
         plugin, parameters = Plugin.of(name.strip(), function), _parameters(name, function, leading)
 
         def build(**given: Any) -> Plugged:
-            arguments = tuple((parameter, given[parameter]) for parameter in parameters)
-            return family(plugin=plugin, arguments=arguments, **fields)
+            # A default such as a list or a function is left to Python, and out of the labels.
+            arguments = tuple(
+                (name, value)
+                for name, value in given.items()
+                if isinstance(value, int | float | str | None)
+                or value is not parameters[name].default
+            )
+            return family(plugin=plugin.as_of_now(), arguments=arguments, **fields)
 
         summary = (inspect.getdoc(function) or "A plug-in.").partition("\n")[0]
         DEFINITIONS[role][key] = Definition(plugin.name, summary, parameters, build, built_in=False)
@@ -75,13 +85,18 @@ def _parameters(
     }
 
 
-def load(paths: Iterable[Path]) -> None:
-    """Run each file. By path and not by import, so that its functions travel to workers whole."""
+def load(paths: Iterable[Path]) -> dict[Path, list[Path]]:
+    """Run each file, and return the modules beside it that it imported.
+
+    By path and not by import, so that its functions travel to workers whole.
+    """
+    helpers = {}
     defined: dict[tuple[str, str], Path] = {}
     for path in dict.fromkeys(paths):
         if not path.is_file():
             raise ConfigError(f"{path}: no such plug-in file")
-        before = _definitions()
+        before, folder = _definitions(), path.absolute().parent
+        sys.path.append(str(folder))
         try:
             runpy.run_path(str(path))
         except SyntaxError as error:
@@ -93,6 +108,11 @@ def load(paths: Iterable[Path]) -> None:
         for name in [name for name, new in _definitions().items() if new is not before.get(name)]:
             if defined.setdefault(name, path) != path:
                 raise ConfigError(f"{path}: {defined[name]} already defines {' '.join(name)}")
+        modules = [module for module in list(sys.modules.values()) if beside(module, folder)]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        helpers[path] = sorted(Path(module.__file__ or "").absolute() for module in modules)
+    return helpers
 
 
 def _definitions() -> dict[tuple[str, str], Definition]:

@@ -9,7 +9,7 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.experiments.erm.cell import ErmCell
 from nnsim.experiments.erm.estimates import estimates
-from nnsim.experiments.protocol import CHECK_COLUMNS, COMMON_GRID, D, Experiment
+from nnsim.experiments.protocol import BOUND_STATUSES, CHECK_COLUMNS, COMMON_GRID, D, Experiment
 from nnsim.learners.erm import Fit
 from nnsim.learners.rule import Cost
 from nnsim.neighbors.sample import TrainingSequence
@@ -48,6 +48,7 @@ class Erm(Experiment[ErmCell]):
         "checks": CHECK_COLUMNS,
     }
     curve_tables = ("sample_size",)
+    choices: ClassVar = {"bound_status": BOUND_STATUSES}
 
     def group(self, cell: ErmCell) -> Hashable:
         return cell.d

@@ -76,6 +76,13 @@ class RiskCell(Cell):
     def description(self) -> str:
         return f"{self.label} ({self.engine})"
 
+    def lacks(self, name: str) -> bool:
+        if name in ("proof", "bound", "rate_term"):
+            return not self.bound_applies
+        if name.startswith(("gap", "asymptotic_risk")):
+            return self.k is None
+        return name.startswith("train_error") and not self.train_error
+
     def traits(self) -> dict[str, Any]:
         marginal, metric = self.eta.marginal, self.rule.norm
         usual = isinstance(marginal, Uniform) or "marginal" not in self.eta.takes

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnsim.arrays import Floats
 from nnsim.distributions.exact import limits
-from nnsim.experiments.protocol import CHECK_COLUMNS, COMMON_GRID, D, Effort, Experiment
+from nnsim.experiments.protocol import (
+    BOUND_STATUSES,
+    CHECK_COLUMNS,
+    COMMON_GRID,
+    D,
+    Effort,
+    Experiment,
+)
 from nnsim.experiments.risk import replicate
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.estimates import Measured
@@ -50,7 +57,13 @@ class Risk(Experiment[RiskCell]):
         "checks": CHECK_COLUMNS,
     }
     curve_tables = ("rates",)
-    row_names: ClassVar = {"step": range(len(STEPS)), "name": STEPS, "quantity": QUANTITIES}
+    choices: ClassVar = {
+        "bound_status": BOUND_STATUSES,
+        "holds": (True, False),
+        "step": range(len(STEPS)),
+        "name": STEPS,
+        "quantity": QUANTITIES,
+    }
 
     def group(self, cell: RiskCell) -> Hashable:
         return cell.eta.marginal, cell.d, cell.rule.sharing(cell)
