@@ -7,10 +7,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
-import nnsim
 from benchmarks.common import target
 from nnsim.config.study import load
+from nnsim.execution.store import Store
 from nnsim.workflow import Run
 
 NNSIM = [sys.executable, "-m", "nnsim"]
@@ -34,21 +35,31 @@ def _command(verb, out, *options, **settings):
 
 
 def workers():
-    config = {"d": [2, 8], "m": [100, 1000, 10_000], "eta": ["ramp", "sine"], "replicates": 3000}
-    nnsim.run(config | {"replicates": 30}, jobs=1)
+    config = {"d": [2, 8], "m": [100, 1000, 10_000], "eta": ["ramp", "sine"], "replicates": 2600}
 
-    def seconds(jobs, out=None):
-
+    def seconds(jobs, out=None, **changes):
         started = time.perf_counter()
-        run = Run(load(config), out, here=True)
-        run.compute(jobs)
+        Run(load(config | changes), out, here=True).compute(jobs)
         return time.perf_counter() - started
 
-    with tempfile.TemporaryDirectory() as folder:
-        one, two, stored, again = seconds(1), seconds(2), seconds(1, Path(folder)), seconds(1)
+    for jobs in (1, 2):  # start-up
+        seconds(jobs, replicates=300)
+    pairs = [(seconds(1), seconds(2)) for _ in range(3)]
+    one, two = sorted(pairs, key=lambda pair: pair[0] / pair[1])[1]
     target(f"one worker's {one:.1f} s over two workers' {two:.1f} s", one / two, at_least=1.7)
-    what = f"% added by the store ({stored:.1f} s, between runs of {one:.1f} and {again:.1f} s)"
-    target(what, 100 * (2 * stored / (one + again) - 1), at_most=5)
+
+    # Timed inside the run: from one run to the next, noise is larger than the store's cost.
+    spent, save = [], Store.save
+
+    def timed_save(store):
+        started = time.perf_counter()
+        save(store)
+        spent.append(time.perf_counter() - started)
+
+    with tempfile.TemporaryDirectory() as out, mock.patch.object(Store, "save", timed_save):
+        total = seconds(1, Path(out))
+    what = f"% that {len(spent)} saves add to a run of {total:.0f} s"
+    target(what, 100 * sum(spent) / (total - sum(spent)), at_most=5)
 
 
 def memory():
@@ -66,8 +77,7 @@ def memory():
 
 
 def planning():
-    """Less the cost of a 10-cell study, which is nearly all start-up."""
-    costs = {}
+    """The 10-cell study shows what is start-up."""
     for cells in (10, 1000, 10_000):
         grid = {
             "d": 1,
@@ -78,11 +88,10 @@ def planning():
             "test_points": 10,
         }
         with tempfile.TemporaryDirectory() as out:
-            planned = _command("run", out, "--dry-run", **grid)
+            plan_s, plan_mb = _command("run", out, "--dry-run", **grid)
             _command("run", out, "--shard=1/1", **grid)
             files = len(list(Path(out).rglob("*.npz")))
-            costs[cells] = planned, _command("merge", out, "--no-report", **grid)
-        (plan_s, plan_mb), (merge_s, merge_mb) = costs[cells]
+            merge_s, merge_mb = _command("merge", out, "--no-report", **grid)
         print(
             f"- {cells:,} cells, {files} part files: planning {plan_s:.1f} s and {plan_mb:.0f} MB, "
             f"merging {merge_s:.1f} s and {merge_mb:.0f} MB"

@@ -9,7 +9,7 @@ from scipy import special
 from nnsim.arrays import Floats
 
 Z = 1.959963984540054
-_FEW_EVENTS = 10  # a standard error of under this many events means under about 100 were seen
+_FEW_EVENTS = 5  # a standard error of under this many events means that under 25 were seen
 
 
 class Estimate(NamedTuple):
