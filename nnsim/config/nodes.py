@@ -46,11 +46,11 @@ class Budget:
     """Refuses a config that is too big or deep, counting an alias each time it is used."""
 
     def __init__(self) -> None:
-        self._left = MOST_BYTES
+        self.left = MOST_BYTES
 
     def spend(self, size: int, level: int, where: str) -> None:
-        self._left -= size + 1
-        if self._left < 0:
+        self.left -= size + 1
+        if self.left < 0:
             raise ConfigError(f"{where}: the config is over the limit of 1 MB, aliases expanded")
         if level > MOST_LEVELS:
             raise too_deep(where)

@@ -57,6 +57,7 @@ def _assign(node: Node | None, path: list[str], value: Node, key: str) -> Node:
 class _Reader:
     def __init__(self, name: str, problems: Problems, lines: bool) -> None:
         self._name, self._lines, self._problems, self._budget = name, lines, problems, Budget()
+        self._built: dict[tuple[yaml.Node, int], tuple[Node, int]] = {}
 
     def _at(self, mark: Any) -> str:
         return f"{self._name}:{mark.line + 1}" if self._lines and mark else self._name
@@ -87,6 +88,16 @@ class _Reader:
         return documents[0] if documents else Node(None, self._name)
 
     def _node(self, node: yaml.Node, level: int) -> Node:
+        """An alias is charged in full but not built again, so a flood of them fails at once."""
+        if (node, level) in self._built:
+            built, size = self._built[node, level]
+            self._budget.spend(size - 1, level, built.where)
+        else:
+            before, built = self._budget.left, self._build(node, level)
+            self._built[node, level] = built, before - self._budget.left
+        return built
+
+    def _build(self, node: yaml.Node, level: int) -> Node:
         where, kind = self._at(node.start_mark), node.tag.removeprefix(_TAG)
         self._budget.spend(len(node.value) if isinstance(node.value, str) else 0, level, where)
         if kind not in _DATA:
