@@ -34,7 +34,6 @@ import time
 import numpy as np
 
 import nnsim
-from nnsim.output.tables import EXACT_FLOATS
 
 @nnsim.eta_family("bump")
 def bump(x, c):

@@ -14,6 +14,14 @@ from tests.helpers import BUMP, MIXED, OUT, csv_bytes, parts, start, wait_for
 
 CONFIG = MIXED["risk"]
 RUN = ("run", "x.yaml", "--plugin=bump.py", "--no-report")
+PAUSE = """
+import time
+
+from joblib.externals.loky.process_executor import _ExecutorManagerThread as Manager
+
+ask = Manager.is_shutting_down
+Manager.is_shutting_down = lambda self: time.sleep(0.3) or ask(self)
+"""
 
 
 @pytest.fixture
@@ -63,6 +71,14 @@ def test_a_signal_keeps_work_and_leaves_no_worker(slow_run, number, send, jobs):
     process, children = slow_run(f"--jobs={jobs}")
     send(process.pid, number)
     assert_stopped(process, children, 128 + number, f"stopped by {number.name}")
+
+
+def test_a_signal_just_after_a_batch_was_queued(slow_run):
+    """The pause makes certain a race in loky that one Ctrl-C in ten would otherwise meet."""
+    Path("pause.py").write_text(PAUSE)
+    process, children = slow_run("--jobs=2", "--plugin=pause.py")
+    process.send_signal(signal.SIGINT)
+    assert_stopped(process, children, 130, "stopped by SIGINT")
 
 
 def test_ctrl_c_while_the_workers_are_starting():

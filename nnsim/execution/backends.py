@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 import signal
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -35,6 +36,7 @@ def local(jobs: int) -> Iterator[Backend]:
         yield Backend(1, lambda batches: (worker.compute(batch) for batch in batches))
         return
     with ExitStack() as stack:
+        stack.enter_context(_quiet_shutdown())
         stack.enter_context(joblib.parallel_config("loky", inner_max_num_threads=1))
         parallel = joblib.Parallel(
             jobs,
@@ -45,6 +47,23 @@ def local(jobs: int) -> Iterator[Backend]:
             initargs=(os.getpid(),),
         )
         yield Backend(jobs, partial(_in_processes, stack.enter_context(parallel)))
+
+
+@contextmanager
+def _quiet_shutdown() -> Iterator[None]:
+    """After killing its workers, loky may look up a batch that it has just cancelled."""
+    report = threading.excepthook
+
+    def unless_cancelled(failure: threading.ExceptHookArgs) -> None:
+        manager = failure.thread and failure.thread.name == "ExecutorManagerThread"
+        if not (manager and failure.exc_type is KeyError):
+            report(failure)
+
+    threading.excepthook = unless_cancelled
+    try:
+        yield
+    finally:
+        threading.excepthook = report
 
 
 def _in_processes(parallel: Any, batches: Iterable[Batch]) -> Results:
