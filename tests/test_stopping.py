@@ -52,7 +52,7 @@ def gone(process):
 def assert_stopped(process, children, status, words):
     _, errors = process.communicate(timeout=60)
     assert process.returncode == status, errors
-    assert words in errors.splitlines()[-1]
+    assert words in errors.splitlines()[-1], errors
     assert "Traceback" not in errors
     wait_for(lambda: all(map(gone, children)), 30)
     assert [path.name for path in OUT.iterdir()] == ["parts"]

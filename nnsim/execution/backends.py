@@ -55,8 +55,10 @@ def _quiet_shutdown() -> Iterator[None]:
     report = threading.excepthook
 
     def unless_cancelled(failure: threading.ExceptHookArgs) -> None:
-        manager = failure.thread and failure.thread.name == "ExecutorManagerThread"
-        if not (manager and failure.exc_type is KeyError):
+        finish = getattr(failure.thread, "join_executor_internals", None)
+        if finish and failure.exc_type is KeyError:
+            finish()  # its next step, without which a semaphore is reported as leaked
+        else:
             report(failure)
 
     threading.excepthook = unless_cancelled
