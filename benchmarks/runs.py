@@ -35,7 +35,7 @@ def _command(verb, out, *options, **settings):
 
 
 def workers():
-    config = {"d": [2, 8], "m": [100, 1000, 10_000], "eta": ["ramp", "sine"], "replicates": 2600}
+    config = {"d": [2, 8], "m": [100, 1000, 10_000], "eta": ["ramp", "sine"], "replicates": 5000}
 
     def seconds(jobs, out=None, **changes):
         started = time.perf_counter()

@@ -58,6 +58,9 @@ def _unpack(payload: bytes) -> tuple[Experiment[Any], Sequence[Cell]]:
     experiment, cells = cloudpickle.loads(payload)
     if shortfall := machine.memory_shortfall(experiment.cost(cells).memory):
         raise RunError(f"one replicate of {cells[-1].label} {shortfall}")
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise every
+    # replicate's arrays come from the kernel afresh, page by page.
+    np.empty(30 * 2**20, np.uint8)
     return experiment, cells
 
 
