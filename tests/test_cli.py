@@ -97,6 +97,7 @@ def test_a_log_gets_plain_lines(run, monkeypatch):
     monkeypatch.setattr("nnsim.execution.progress._FIRST_LINE_SECONDS", 0)
     log = run(SMALL).stderr
     assert "% done after" in log
+    assert " ms left" not in log  # the last line would show rounding error
     assert "\r" not in log
 
 

@@ -35,7 +35,7 @@ class Progress:
             max(_FIRST_LINE_SECONDS, elapsed / 5), 600
         ):
             self._last_line, share = now, min(self._done / self._total, 1)
-            left = duration(elapsed * (1 / share - 1))
+            left = duration(max(elapsed * (1 / share - 1), 1))
             log.info("%.0f%% done after %s, about %s left", 100 * share, duration(elapsed), left)
 
     def close(self) -> None:
