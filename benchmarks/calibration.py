@@ -10,6 +10,7 @@ import nnsim
 from benchmarks.common import header, row
 from nnsim.config.study import load
 from nnsim.output.compare import compare
+from nnsim.output.outcome import Outcome
 
 RUNS = 1000
 REPLICATES = 30
@@ -63,7 +64,13 @@ def _summary(seed):
     common = {"seed": seed, "replicates": REPLICATES, "m": [10, 100, 1000], "c": 0.5}
     risk = {"d": [1, 3], "eta": ["ramp", "step"], "k": [1, 5], "test_points": 200}
     erm = {"experiment": "erm", "eta": "ramp"}
-    return [nnsim.run(common | config, jobs=1).summary for config in (risk, erm)]
+    return [
+        Outcome(
+            load(common | config).experiment.declaration,
+            {"summary": nnsim.run(common | config, jobs=1).summary},
+        )
+        for config in (risk, erm)
+    ]
 
 
 def false_alarms(seeds=120):
@@ -75,8 +82,8 @@ def false_alarms(seeds=120):
             )
         )
         print(
-            f"- {name}, {len(summaries[0])} cells of {REPLICATES} replicates: {alarms.sum()} false "
-            f"alarms in the {len(alarms):,} pairs of {seeds} seeds"
+            f"- {name}, {len(summaries[0].summary)} cells of {REPLICATES} replicates: "
+            f"{alarms.sum()} false alarms in the {len(alarms):,} pairs of {seeds} seeds"
         )
 
 

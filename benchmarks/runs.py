@@ -39,7 +39,7 @@ def workers():
 
     def seconds(jobs, out=None, **changes):
         started = time.perf_counter()
-        Run(load(config | changes), out, here=True).compute(jobs)
+        Run(load(config | changes), out, computes_here=True).compute(jobs)
         return time.perf_counter() - started
 
     for jobs in (1, 2):  # start-up

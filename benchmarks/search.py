@@ -9,7 +9,8 @@ from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.common import header, row, target, times
-from nnsim.neighbors.sample import Points, block_size
+from nnsim.distributions.source import Points
+from nnsim.neighbors.sample import block_size
 from nnsim.neighbors.search import Search
 
 
@@ -18,7 +19,7 @@ def _nnsim(x, queries):
     for start in range(0, len(x), size):
         block = x[start : start + size]
         search.add(Points(block, block[:, 0]))
-    return search.nearest().distance
+    return search.nearest().distances[:, 0]
 
 
 def _faiss(x, queries):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nnsim.config.study import Config, load
 from nnsim.errors import ConfigError, RunError
-from nnsim.output import results, verdicts
+from nnsim.output.outcome import Outcome
 from nnsim.plugins.declare import classifier, eta_family, marginal
 from nnsim.workflow import Run
 
@@ -22,9 +22,9 @@ class Results:
     replicates: pd.DataFrame
     checks: pd.DataFrame
 
-    def __init__(self, tables: results.Tables) -> None:
-        self.passed: bool = results.failures(tables).empty
-        vars(self).update(tables)
+    def __init__(self, outcome: Outcome) -> None:
+        self.passed: bool = outcome.passed
+        vars(self).update(outcome.tables)
 
     def __repr__(self) -> str:
         names = ", ".join(name for name in vars(self) if name != "passed")
@@ -44,11 +44,11 @@ def run(
     if jobs is not None and not (pd.api.types.is_integer(jobs) and jobs >= 1):
         raise ConfigError(f"jobs must be a whole number from 1, or None, not {jobs!r}")
     try:
-        current = Run(load(config), None if out is None else Path(out), here=True)
-        current.compute(jobs and int(jobs))
-        tables = current.finish(report=True)
+        current = Run(load(config), None if out is None else Path(out), computes_here=True)
+        current.compute(None if jobs is None else int(jobs))
+        outcome = current.finish(report=True)
     except OSError as error:
         raise RunError(str(error)) from error
-    for line in verdicts.failed_checks(tables):
+    for line in outcome.failed_checks():
         logging.getLogger("nnsim").warning("check failed: %s", line)
-    return Results(tables)
+    return Results(outcome)

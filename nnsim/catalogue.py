@@ -7,7 +7,7 @@ from pathlib import Path
 from nnsim import learners  # noqa: F401  (importing it registers every built-in family)
 from nnsim.config.nodes import suggest
 from nnsim.errors import ConfigError
-from nnsim.parameters import REQUIRED, spell
+from nnsim.parameters import REQUIRED, Parameter, spell
 from nnsim.registry import DEFINITIONS
 
 _PACKAGE = Path(__file__).parent
@@ -26,13 +26,17 @@ def listing() -> Iterator[str]:
         for definition in DEFINITIONS[role].values():
             yield _entry(definition.name, definition.summary)
             for name, parameter in definition.parameters.items():
-                default = parameter.default
-                shown = "required" if default is REQUIRED else f"default {spell(default)}"
-                yield _entry("", f"{name}: {parameter.kind}" + f"; {shown}" * (default is not None))
+                yield _entry("", f"{name}: {parameter.kind}{_default(parameter)}")
         yield ""
     yield "examples, for `nnsim init NAME`:"
     for name, path in _examples().items():
         yield _entry(name, path.read_text("utf-8").partition("\n")[0].lstrip("# "))
+
+
+def _default(parameter: Parameter) -> str:
+    if parameter.default is REQUIRED:
+        return "; required"
+    return "" if parameter.default is None else f"; default {spell(parameter.default)}"
 
 
 def _entry(name: str, text: str) -> str:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
-REQUIRED: Any = object()
+REQUIRED = object()
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,11 @@ class Number:
             span += f" and {'below' if self.below else 'at most'} {high}"
         else:
             span = f"from {low} to {high}"
-        extras = ", or inf" * self.infinite + ", or {power, scale}" * bool(self.powers)
-        return f"a {'whole ' * self.whole}number {span}{extras}"
+        if self.infinite:
+            span += ", or inf"
+        if self.powers:
+            span += ", or {power, scale}"
+        return f"a whole number {span}" if self.whole else f"a number {span}"
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Anything:
 @dataclass(frozen=True)
 class Parameter:
     kind: Number | Word | Flag | Choice | Anything
-    default: Any = REQUIRED
+    default: object = REQUIRED
 
 
 @dataclass(frozen=True)
@@ -89,12 +91,12 @@ class Power:
         return max(1, int(self._exactly(m)))
 
     def _exactly(self, m: int) -> Decimal:
-        return _power(m, _meant(self.power), _meant(self.scale))
+        return _power(m, _as_fraction(self.power), _as_fraction(self.scale))
 
     def __str__(self) -> str:
-        power = _meant(self.power)
+        power = _as_fraction(self.power)
         exponent = f"({power})" if 1 < power.denominator <= 20 else spell(self.power)
-        return f"{spell(self.scale)}*" * (self.scale != 1) + f"m^{exponent}"
+        return f"m^{exponent}" if self.scale == 1 else f"{spell(self.scale)}*m^{exponent}"
 
 
 def spell(value: object) -> str:
@@ -113,7 +115,7 @@ def _power(m: int, power: Fraction, scale: Fraction) -> Decimal:
 
 
 @lru_cache(maxsize=4096)
-def _meant(value: float) -> Fraction:
+def _as_fraction(value: float) -> Fraction:
     """The fraction that a float stands for: 2/3 for 0.6666666666666666."""
     simple = Fraction(value).limit_denominator(10**6)
     return simple if float(simple) == value else Fraction(repr(value))
@@ -122,5 +124,5 @@ def _meant(value: float) -> Fraction:
 def _short(bound: float) -> str:
     exponent = math.log10(abs(bound) or 1)
     if abs(exponent) > 4 and exponent % 1 == 0:
-        return f"{'-' * (bound < 0)}10^{exponent:.0f}"
+        return f"-10^{exponent:.0f}" if bound < 0 else f"10^{exponent:.0f}"
     return f"{bound:,}".removesuffix(".0")

@@ -4,36 +4,56 @@ The table is used in the parent process only: cells hold the family objects them
 """
 
 import dataclasses
+from abc import ABC
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from nnsim.parameters import REQUIRED, Number, Parameter, spell
+from nnsim.parameters import REQUIRED, Number, Parameter, Power, spell
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 
 @dataclass(frozen=True, kw_only=True)
-class Family:
+class Family(ABC):
     """A named choice in a config, with its parameters filled in."""
 
     registered_as: ClassVar[str]
-    declared: ClassVar[Mapping[str, Parameter]] = {}
-    takes: ClassVar[tuple[str, ...]] = ()  # the grid keys that fill fields of the same name
+    declared_parameters: ClassVar[Mapping[str, Parameter]] = {}
+    config_keys: ClassVar[tuple[str, ...]] = ()  # the grid keys that fill fields of the same name
 
     @property
     def name(self) -> str:
         return self.registered_as
 
     @property
-    def parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.declared}
+    def parameters(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.declared_parameters}
 
-    def parameters_at(self, d: int, m: int | None) -> dict[str, Any]:
-        """The parameters as table columns, with those that follow d or m worked out."""
-        return self.parameters
+    def at(self, d: int, m: int) -> Self:
+        """The family as one cell uses it: with each parameter that follows m worked out."""
+        following = {
+            name: value.at(m) for name, value in self.parameters.items() if isinstance(value, Power)
+        }
+        return dataclasses.replace(self, **following) if following else self
+
+    def parameter_columns(self, d: int, m: int | None) -> dict[str, object]:
+        """The parameters as table columns, for a cell or, if m is None, for its curve."""
+        columns = self.parameters
+        for name, value in self.parameters.items():
+            if isinstance(value, Power):
+                columns[name] = None if m is None else value.at(m)
+                columns |= {f"{name}_power": value.power, f"{name}_scale": value.scale}
+        return columns
+
+    def identity(self) -> list[object]:
+        """All that decides its numbers, as plain data from which storage keys are made."""
+        return [type(self).__name__, self.name, field_values(self)]
 
     @property
-    def source(self) -> str:
+    def code_digest(self) -> str:
         """A digest of the code behind this family, where that code is not nnsim's."""
         return ""
 
@@ -43,10 +63,18 @@ class Family:
 
     def probe(self, d: int) -> None:
         """Try the family out before a run, and raise if it is not what it claims to be."""
+        return
 
     def __str__(self) -> str:
         given = [f"{k}={spell(v)}" for k, v in self.parameters.items() if v is not None]
         return f"{self.name}({', '.join(given)})" if given else self.name
+
+
+def field_values(instance: "DataclassInstance", without: Collection[str] = ()) -> dict[str, object]:
+    """A dataclass's fields, with the families among them replaced by their identities."""
+    names = [field.name for field in dataclasses.fields(instance) if field.name not in without]
+    values = {name: getattr(instance, name) for name in names}
+    return {k: v.identity() if isinstance(v, Family) else v for k, v in values.items()}
 
 
 @dataclass(frozen=True)
@@ -69,15 +97,15 @@ def register(role: str, name: str) -> Callable[[F], F]:
     def add(family: F) -> F:
         fields = dataclasses.fields(family)
         family.registered_as = name
-        family.declared = {f.name: f.metadata["parameter"] for f in fields if f.metadata}
+        family.declared_parameters = {f.name: f.metadata["parameter"] for f in fields if f.metadata}
         summary = (family.__doc__ or "").partition("\n")[0]
-        DEFINITIONS[role][name] = Definition(name, summary, family.declared, family)
+        DEFINITIONS[role][name] = Definition(name, summary, family.declared_parameters, family)
         return family
 
     return add
 
 
-def parameter(kind: Number, default: Any = REQUIRED) -> Any:
+def parameter(kind: Number, default: object = REQUIRED) -> Any:
     """A field of a family that a config may set."""
     return dataclasses.field(
         default=dataclasses.MISSING if default is REQUIRED else default,

@@ -7,15 +7,15 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
+from nnsim import stored
 from nnsim.config.study import Study
 from nnsim.errors import Incomplete, RunError
-from nnsim.execution import backends, limits, machine, runner, slurm, stop, store
+from nnsim.execution import backends, feasibility, machine, runner, slurm, stop, store
 from nnsim.execution.plan import Plan, Shard, rows_of, seconds_of
-from nnsim.execution.progress import duration
 from nnsim.experiments import expect
-from nnsim.output import folder, results
-from nnsim.output.results import Tables
-from nnsim.output.verdicts import count
+from nnsim.output import folder, run_record
+from nnsim.output.outcome import Outcome
+from nnsim.wording import count, duration, first_few
 
 log = logging.getLogger("nnsim")
 
@@ -26,23 +26,23 @@ _MOST_NAMED = 5
 class Run:
     """A study and its folder. Constructing one checks everything and changes nothing."""
 
-    def __init__(self, study: Study, out: Path | None, *, here: bool, fresh: bool = False) -> None:
+    def __init__(
+        self, study: Study, out: Path | None, *, computes_here: bool, fresh: bool = False
+    ) -> None:
         self.study, self.out, self._fresh = study, out, fresh
         self._started = datetime.now(UTC)
         self.plan = Plan(study.experiment, study.cells, study.effort)
-        limits.check(self.plan, here)
-        families = ((f, cell.d) for cell in self.plan.cells for f in cell.families().values())
-        for family, d in dict.fromkeys(families):
-            family.probe(d)
+        feasibility.check(self.plan, computes_here)
+        study.experiment.probe(self.plan.cells)
         for caution in study.experiment.cautions(self.plan.cells, study.effort):
             log.warning("%s", caution)
         if out:
-            folder.check_usable(out)
+            stored.check_usable(out, study.experiment.declaration)
             if not fresh:
                 self.plan.store.read_from(out)
 
     @property
-    def _work(self) -> str:
+    def _work_digest(self) -> str:
         """Tells this run's tables from those of a run with the same config but other code."""
         keys = [store.numerical_environment(), *(cell.key for cell in self.plan.cells)]
         return hashlib.sha256(repr(keys).encode()).hexdigest()[:32]
@@ -50,29 +50,37 @@ class Run:
     def outlook(self, shard: Shard | None = None) -> list[str]:
         """What `--dry-run` prints."""
         plan, tasks, effort = self.plan, self.plan.tasks(shard), self.study.effort
-        replicates = f"{'up to ' * bool(effort.precision)}{count(effort.replicates, 'replicate')}"
+        replicates = count(effort.replicates, "replicate")
+        if effort.precision:
+            replicates = f"up to {replicates}"
         left = f"{rows_of(tasks):,} left" + (f" for shard {shard.number}" if shard else "")
+        if tasks and effort.precision:
+            left += " before precision is next looked at"
         if tasks:
-            left += " before precision is next looked at" * bool(effort.precision)
             left += f", about {duration(seconds_of(tasks))} of one core"
         return [
             f"{count(len(self.study.cells), 'cell')} of {replicates}, "
             f"in {count(len(plan.groups), 'group')} of shared draws",
             f"cell-replicates: {plan.done():,} done, {left}",
-            f"memory: about {limits.peak_memory(plan) / 1e6 + 200:,.0f} MB a worker",
+            f"memory: about {feasibility.peak_memory(plan) / 1e6 + 200:,.0f} MB a worker",
             "costliest cells, by the time of one replicate:",
-            *(f"{duration(s):>10}  {cell.description}" for cell, s in limits.costliest(plan, 5)),
+            *(
+                f"{duration(s):>10}  {cell.cost_label}"
+                for cell, s in feasibility.costliest(plan, 5)
+            ),
         ]
 
     def start(self, shards: int | None = None, keep_finished: bool = False) -> None:
         """From here on the folder holds nothing that could be taken for this run's results."""
         if not self.out:
             return
-        record = folder.read_record(self.out)
-        ours = record.get("work") == self._work and record.get("config") == self.study.resolved
+        record = run_record.read(self.out)
+        ours = (
+            record.get("work") == self._work_digest and record.get("config") == self.study.resolved
+        )
         # A shard that is run again after the merge must not undo it.
         if self._fresh or not (keep_finished and ours):
-            folder.clear(self.out)
+            stored.clear(self.out, self.study.experiment.declaration)
         if self._fresh:
             store.erase(self.out)
         self.plan.store.write_to(self.out, shards)
@@ -89,7 +97,7 @@ class Run:
         seconds = seconds_of(tasks)
         if jobs is None:
             small = seconds < _WORTH_WORKERS and not self.study.effort.precision
-            jobs = 1 if small else machine.workers_that_fit(limits.peak_memory(self.plan))
+            jobs = 1 if small else machine.workers_that_fit(feasibility.peak_memory(self.plan))
         with ExitStack() as stack:
             if tasks:  # first, so that a cluster that does not answer costs no earlier results
                 backend = stack.enter_context(
@@ -128,7 +136,7 @@ class Run:
             )
         raise Incomplete(f"{message}\n`nnsim run` computes them")
 
-    def finish(self, report: bool) -> Tables:
+    def finish(self, report: bool) -> Outcome:
         """Build the tables and, if there is a folder, write them."""
         study, rows = self.study, [self.plan.rows(cell) for cell in self.study.cells]
         if len(study.cells) >= 1000:
@@ -141,28 +149,34 @@ class Run:
                 c.label for c, r in pairs if not study.experiment.precise(c, r, precision)
             ]:
                 log.warning("reached replicates before precision: %s", _some(short, most=20))
+        outcome = Outcome(study.experiment.describe(tables), tables)
         if self.out:
-            record = results.record(study.name, study.resolved, self._work, self._started)
-            folder.write(self.out, tables, record)
-            if report:
-                _try_report(self.out)
-            stop.check()
-            if folder.read_record(self.out) != record:
-                raise RunError(f"another run has written to {self.out}; give each its own --out")
-            if results.failures(tables).empty:
-                folder.mark_passed(self.out)
-        return tables
+            self._write(self.out, outcome, report)
+        return outcome
+
+    def _write(self, out: Path, outcome: Outcome, report: bool) -> None:
+        study = self.study
+        record = run_record.new(
+            study.name, study.resolved, self._work_digest, self._started, outcome.description
+        )
+        written = stored.write(out, outcome, record)
+        if report:
+            _try_report(out)
+        stop.check()
+        if not folder.holds(out, written):
+            raise RunError(f"another run has written to {out}; give each its own --out")
+        if outcome.passed:
+            folder.mark_passed(out)
 
 
 def _try_report(out: Path) -> None:
     try:
         from nnsim.output import report  # matplotlib is slow to import
 
-        report.write(out)
+        report.write(out, stored.read(out))
     except Exception as error:
         log.warning("the tables are written, but the report failed: %r", error)
 
 
 def _some(labels: Sequence[str], most: int = _MOST_NAMED) -> str:
-    lines = [*labels[:most], *[f"... and {len(labels) - most:,} more"] * (len(labels) > most)]
-    return f"{count(len(labels), 'cell')}:" + "".join(f"\n  {line}" for line in lines)
+    return "\n  ".join([f"{count(len(labels), 'cell')}:", *first_few(labels, most)])

@@ -7,8 +7,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from nnsim import learners  # noqa: F401  (registers the built-in families)
 from nnsim.cli import main
+from nnsim.experiments.built_in import EXPERIMENTS
 from nnsim.registry import DEFINITIONS
 from tests.servers import cluster, slurm  # noqa: F401  (fixtures)
 
@@ -24,8 +24,11 @@ def isolated(tmp_path, monkeypatch):
     for name in ("CPUS_PER_TASK", "CPUS_ON_NODE", "JOB_END_TIME", "MEM_PER_NODE", "MEM_PER_CPU"):
         monkeypatch.delenv(f"SLURM_{name}", raising=False)
     before = {role: copy.copy(known) for role, known in DEFINITIONS.items()}
+    experiments = set(EXPERIMENTS)
     yield
     DEFINITIONS.update(before)
+    for name in EXPERIMENTS.keys() - experiments:
+        del EXPERIMENTS[name]
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -106,3 +107,8 @@ def require(available, reason):
 
 def program(*names):
     return next(filter(None, map(shutil.which, names)), None)
+
+
+def code_blocks(page):
+    """Each fenced block of a page of the manual, as (language, text)."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", page, re.S | re.M)

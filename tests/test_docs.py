@@ -14,7 +14,7 @@ import nnsim
 from nnsim.cli import main
 from nnsim.config.study import EXPERIMENTS, keys, load
 from nnsim.registry import DEFINITIONS
-from tests.helpers import ROOT, SMALL, csv_bytes, wait_for
+from tests.helpers import ROOT, SMALL, code_blocks, csv_bytes, wait_for
 from tests.servers import drained
 
 PAGES = {
@@ -25,8 +25,7 @@ PAGES = {
 def follow(page, **environment):
     """Do what the page says, in order. A block that starts with `# NAME` is a file to save."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", PAGES[page], re.S | re.M)
-    for language, text in blocks:
+    for language, text in code_blocks(PAGES[page]):
         if saved := re.match(r"# (\S+)\n", text):
             Path(saved[1]).write_text(text)
         elif language == "yaml":
@@ -80,7 +79,10 @@ def test_every_option_column_check_and_family_is_documented():
     assert [option.opts[0] for option in options if f"`{option.opts[0]}" not in manual] == []
     for experiment in EXPERIMENTS.values():
         names = {
-            re.sub("_(se|lo|hi)$", "", n) for n in " ".join(experiment.columns.values()).split()
+            re.sub("_(se|lo|hi)$", "", name)
+            for table in experiment.declaration.tables
+            if not table.for_pictures
+            for name in table.column_names
         }
         assert [name for name in names if f"`{name}`" not in PAGES["output"]] == []
     for config in SMALL, {"experiment": "erm", "m": 9, "eta": "ramp", "replicates": 30}:

@@ -13,6 +13,7 @@ from nnsim.cli import options
 from nnsim.cli.exits import CHECK_FAILED, Commands, show
 from nnsim.errors import ConfigError
 from nnsim.version import __version__
+from nnsim.wording import first_few
 
 if TYPE_CHECKING:
     from nnsim.workflow import Run
@@ -54,15 +55,14 @@ def _prepare(
 
 
 def _finish(current: "Run", no_report: bool, quiet: bool) -> None:
-    from nnsim.output import results, terminal, verdicts
+    from nnsim.output import terminal
 
-    tables = current.finish(report=not no_report)
-    failed = not results.failures(tables).empty
+    outcome = current.finish(report=not no_report)
     if not quiet:
-        show(terminal.render(tables))
+        show(terminal.render(outcome))
         log.info("results are in %s", current.out)
-    if failed:
-        show("\n".join(verdicts.failed_checks(tables)), err=True)
+    if not outcome.passed:
+        show("\n".join(outcome.failed_checks()), err=True)
         raise click.exceptions.Exit(CHECK_FAILED)
 
 
@@ -97,7 +97,7 @@ def run(
     from nnsim.execution.plan import Shard
 
     limit = min(filter(None, [time_limit, machine.seconds_allotted()]), default=None)
-    (current, _), part = _prepare(**given, here=not scheduler), shard and Shard(*shard)
+    (current, _), part = _prepare(**given, computes_here=not scheduler), shard and Shard(*shard)
     if dry_run:
         show("\n".join(current.outlook(part)))
         return
@@ -113,7 +113,7 @@ def run(
 @click.option("--shards", type=options.COUNT, metavar="N", help="To name the unfinished ones.")
 def merge(*, shards: int | None, no_report: bool, **given: Any) -> None:
     """Build the tables from stored work, or name what is missing."""
-    current, _ = _prepare(**given, here=False)
+    current, _ = _prepare(**given, computes_here=False)
     current.require_complete(shards)
     current.start()
     _finish(current, no_report, given["quiet"])
@@ -140,11 +140,11 @@ def submit(
 
     def flags(*names: str, unit: str = "") -> list[str]:
         values = {name.replace("_", "-"): given.pop(name) for name in names}
-        return [f"--{k}" + f"={v}{unit}" * (v is not True) for k, v in values.items() if v]
+        return [f"--{k}" if v is True else f"--{k}={v}{unit}" for k, v in values.items() if v]
 
     sbatch_options = [*flags("time", "mem", "partition"), *options.sbatch_words(sbatch)]
     run_options, merge_options = flags("jobs") + flags("time_limit", unit="s"), flags("no_report")
-    current, plugins = _prepare(**given, here=False)
+    current, plugins = _prepare(**given, computes_here=False)
     assert current.out
     submission = Submission(
         name=current.study.name,
@@ -169,9 +169,10 @@ def submit(
 @click.argument("directory", metavar="DIR", type=options.PATH)
 def report(directory: Path) -> None:
     """Redraw the figures and report.html of a results folder."""
+    from nnsim import stored
     from nnsim.output.report import write
 
-    show(write(directory))
+    show(write(directory, stored.read(directory)))
 
 
 @main.command()
@@ -180,21 +181,18 @@ def report(directory: Path) -> None:
 @click.option("--allow-missing", is_flag=True, help="Let a cell be in only one of them.")
 def compare(folders: Sequence[Path], exact: bool, allow_missing: bool) -> None:
     """Do two results folders agree within Monte Carlo error?"""
-    from nnsim.output import folder
+    from nnsim import stored
     from nnsim.output.compare import compare as compare_summaries
 
-    first, second = (folder.read(path, only_summary=True)["summary"] for path in folders)
+    first, second = (stored.read(path, only_summary=True) for path in folders)
     shared, differences, *only = compare_summaries(first, second, exact)
     lists = [[f"differs: {cell}: {'; '.join(found)}" for cell, found in differences.items()]]
     lists += [[f"only in {f}: {c}" for c in cells] for f, cells in zip(folders, only, strict=True)]
     for lines in filter(None, lists):
-        more = len(lines) - _MOST_LISTED
-        show("\n".join(lines[:_MOST_LISTED] + [f"... and {more:,} more"] * (more > 0)))
+        show("\n".join(first_few(lines, _MOST_LISTED)))
     how, unmatched = "exactly" if exact else "within Monte Carlo error", sum(map(len, only))
-    show(
-        f"{shared - len(differences):,} of {shared:,} shared cells agree {how}"
-        + f"; {unmatched:,} in only one folder" * bool(unmatched)
-    )
+    verdict = f"{shared - len(differences):,} of {shared:,} shared cells agree {how}"
+    show(f"{verdict}; {unmatched:,} in only one folder" if unmatched else verdict)
     if differences or not shared or (unmatched and not allow_missing):
         raise click.exceptions.Exit(CHECK_FAILED)
 

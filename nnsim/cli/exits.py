@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-from typing import Any
 
 import click
 
@@ -24,12 +23,12 @@ def show(text: object, err: bool = False) -> None:
 
 class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " * (record.levelno >= logging.WARNING)
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
         show(prefix + record.getMessage(), err=True)
 
 
 class Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         log = logging.getLogger("nnsim")
         log.handlers, log.propagate = [_ToStderr()], False
         log.setLevel(logging.INFO)

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from pandas import DataFrame
 
 from nnsim.config import numerals
-from nnsim.config.nodes import Node, Problems, suggest
+from nnsim.config.nodes import Errors, Node, suggest
 from nnsim.config.values import mapping, single
 from nnsim.experiments import tidy
+from nnsim.experiments.cell import Cell
 from nnsim.experiments.expect import Expectation
-from nnsim.experiments.protocol import Cell, Experiment
+from nnsim.experiments.protocol import AnyExperiment
 from nnsim.parameters import Number, Word
+from nnsim.schema import Kind, Table
 
 _CONDITIONS = ("near", "at_least", "at_most", "equals")
 _EXAMPLE = "{where: {d: 1}, column: risk, at_most: 0.4}"
@@ -22,24 +23,30 @@ _ANY = Number(-1e300, 1e300)
 Choices = Mapping[str, Sequence[object]]
 
 
-def read(node: Node, experiment: Experiment[Any], cells: Sequence[Cell]) -> list[Expectation]:
-    problems, expectations = Problems(), []
-    identities = {spans_m: tidy.identities(cells, spans_m) for spans_m in (False, True)}
-    columns = experiment.column_names()
-    del columns["checks"]
+def read(node: Node, experiment: AnyExperiment, cells: Sequence[Cell]) -> list[Expectation]:
+    errors, expectations = Errors(), []
+    declaration = experiment.declaration
+    identities = {per: tidy.identities(declaration, cells, per) for per in (False, True)}
+    tables = [t.name for t in declaration.tables if t.name != "checks" and not t.for_pictures]
     for number, entry in enumerate(node.value if isinstance(node.value, list) else [node], 1):
-        with problems.noted():
+        with errors.collecting():
             given = mapping(entry, "expect", _EXAMPLE)
-            table = "summary"
+            name = "summary"
             if "table" in given:
-                table = single(given["table"], Word(tuple(columns)), "expect.table")
-            identity = identities[table in experiment.curve_tables]
-            expectation = _entry(entry, f"entry {number}", table, [*identity, *columns[table]])
-            _check_rows(entry, expectation, identity, cells, experiment.choices)
-            _check_condition(entry, expectation, identity, experiment.choices)
+                name = single(given["table"], Word(tuple(tables)), "expect.table")
+            table = declaration.table(name)
+            identity, choices = identities[table.per_curve], _choices(table)
+            expectation = _entry(entry, f"entry {number}", name, [*identity, *table.column_names])
+            _check_rows(entry, expectation, identity, cells, choices)
+            _check_condition(entry, expectation, identity, choices)
             expectations.append(expectation)
-    problems.check()
+    errors.raise_if_any()
     return expectations
+
+
+def _choices(table: Table) -> Choices:
+    flags: Choices = {c.name: (True, False) for c in table.columns if c.kind == Kind.FLAG}
+    return {**flags, **{column.name: column.choices for column in table.columns if column.choices}}
 
 
 def _check_rows(
@@ -63,7 +70,7 @@ def _check_rows(
                 hint = suggest(str(value), map(str, known))
                 raise where.error(f"expect.where.{column}", f"{value} picks no row; {hint}")
     for name in expectation.table, expectation.column:
-        if all(cells[position].lacks(name) for position in picked.index):
+        if all(cells[position].will_be_empty(name) for position in picked.index):
             raise entry.error("expect", f"none of the cells that it picks will have {name}")
 
 
@@ -81,16 +88,16 @@ def _check_condition(
 
 
 def _entry(entry: Node, origin: str, table: str, columns: list[str]) -> Expectation:
-    given, problems = entry.value, Problems()
-    problems.unknown_keys(given, ("table", "where", "column", "tolerance", *_CONDITIONS), "expect")
+    given, errors = entry.value, Errors()
+    errors.unknown_keys(given, ("table", "where", "column", "tolerance", *_CONDITIONS), "expect")
     where = mapping(given["where"], "expect.where", "{d: 1}") if "where" in given else {}
     spelled = {column.lower(): column for column in columns}
-    problems.unknown_keys(where, spelled, "expect.where")
+    errors.unknown_keys(where, spelled, "expect.where")
     if "column" not in given or not given.keys() & _CONDITIONS:
-        problems.add(entry.error("expect", f"needs a column and one of {', '.join(_CONDITIONS)}"))
+        errors.add(entry.error("expect", f"needs a column and one of {', '.join(_CONDITIONS)}"))
     if ("near" in given) != ("tolerance" in given):
-        problems.add(entry.error("expect", "near and tolerance go together"))
-    problems.check()
+        errors.add(entry.error("expect", "near and tolerance go together"))
+    errors.raise_if_any()
     column = spelled[single(given["column"], Word(tuple(spelled)), "expect.column")]
     picked = {
         spelled[name]: [_value(n) for n in (node.value if isinstance(node.value, list) else [node])]
@@ -99,17 +106,17 @@ def _entry(entry: Node, origin: str, table: str, columns: list[str]) -> Expectat
     equals = _value(given["equals"]) if "equals" in given else None
     if isinstance(equals, str | bool):
         return Expectation(origin, table, picked, column, word=equals)
-    return Expectation(origin, table, picked, column, *_limits(entry))
+    return Expectation(origin, table, picked, column, *_allowed_range(entry))
 
 
-def _value(node: Node) -> Any:
+def _value(node: Node) -> object:
     if isinstance(node.value, list | dict):
         raise node.wrong("expect", "a single value; pick a parameter by its column, as eta_noise")
     number = numerals.parse(node.value) if isinstance(node.value, str) else None
     return node.value if number is None else number
 
 
-def _limits(entry: Node) -> tuple[float, float]:
+def _allowed_range(entry: Node) -> tuple[float, float]:
     given = {
         name: single(node, Number(0, 1e300) if name == "tolerance" else _ANY, f"expect.{name}")
         for name, node in entry.value.items()

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from nnsim.config.nodes import Node, Problems
+from nnsim.config.nodes import Errors, Node
 from nnsim.config.values import MOST_CELLS, check_count
-from nnsim.experiments.protocol import Cell
+from nnsim.experiments.cell import Cell
+from nnsim.wording import count
 
 log = logging.getLogger("nnsim")
 
@@ -26,42 +27,43 @@ def cells(
     # Grids may overlap, so their sum is refused unseen only when it is far past the limit.
     check_count(sum(counts) if sum(counts) > 3 * MOST_CELLS else max(counts), root, "")
     points = dict.fromkeys(
-        point for axes in grids for point in itertools.product(*(_bound(axes, key) for key in own))
+        point
+        for axes in grids
+        for point in itertools.product(*(_filled_in(axes, key) for key in own))
     )
     check_count(len(points), root, "")
 
-    kept, left_out, problems = [], Counter[str](), Problems()
+    kept, left_out, errors = [], Counter[str](), Errors()
     for point in points:
         cell = kind(**dict(zip(own, point, strict=True)), **settings)
         if reason := cell.impossible():
             left_out[reason] += 1
         elif refusal := cell.refusal():
-            problems.add(root.value.get(refusal[0], root).error(*refusal))
+            errors.add(root.value.get(refusal[0], root).error(*refusal))
         else:
             kept.append(cell)
-    problems.check()
+    errors.raise_if_any()
     reasons = "; ".join(left_out)
     if not kept:
         raise root.error("", f"no cell of the grid can exist: {reasons}")
     if left_out:
-        total = left_out.total()
-        log.warning(
-            "left out %d %s that cannot exist: %s", total, "cell" + "s" * (total > 1), reasons
-        )
+        log.warning("left out %s that cannot exist: %s", count(left_out.total(), "cell"), reasons)
     return tuple(sorted(kept, key=kind.rank))
 
 
-def _taken(value: object, axes: Axes) -> list[str]:
+def _keys_used(value: object, axes: Axes) -> list[str]:
     """The grid keys that a family uses; the others do not multiply its cells."""
-    return [key for key in getattr(value, "takes", ()) if key in axes]
+    return [key for key in getattr(value, "config_keys", ()) if key in axes]
 
 
 def _count(axes: Axes, key: str) -> int:
-    return sum(math.prod(len(axes[other]) for other in _taken(value, axes)) for value in axes[key])
+    return sum(
+        math.prod(len(axes[other]) for other in _keys_used(value, axes)) for value in axes[key]
+    )
 
 
-def _bound(axes: Axes, key: str) -> Iterator[Any]:
+def _filled_in(axes: Axes, key: str) -> Iterator[Any]:
     for value in axes[key]:
-        taken = _taken(value, axes)
-        for values in itertools.product(*(axes[other] for other in taken)):
-            yield replace(value, **dict(zip(taken, values, strict=True))) if taken else value
+        used = _keys_used(value, axes)
+        for values in itertools.product(*(axes[other] for other in used)):
+            yield replace(value, **dict(zip(used, values, strict=True))) if used else value

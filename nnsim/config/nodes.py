@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nnsim.errors import ConfigError
+from nnsim.wording import first_few
 
 MOST_BYTES = 1_000_000
 MOST_LEVELS = 20
@@ -83,7 +84,7 @@ def from_data(data: object, where: str, budget: Budget | None = None, level: int
     return Node(data, where, text)
 
 
-class Problems:
+class Errors:
     """Gathers errors, so that the user sees them all at once."""
 
     def __init__(self) -> None:
@@ -93,18 +94,15 @@ class Problems:
         self._messages.update(dict.fromkeys(str(error).splitlines()))
 
     @contextmanager
-    def noted(self) -> Iterator[None]:
+    def collecting(self) -> Iterator[None]:
         try:
             yield
         except ConfigError as error:
             self.add(error)
 
-    def check(self) -> None:
-        lines = list(self._messages)
-        if len(lines) > _MOST_SHOWN + 1:
-            lines[_MOST_SHOWN:] = [f"... and {len(lines) - _MOST_SHOWN} more"]
-        if lines:
-            raise ConfigError("\n".join(lines))
+    def raise_if_any(self) -> None:
+        if self._messages:
+            raise ConfigError("\n".join(first_few(list(self._messages), _MOST_SHOWN)))
 
     def unknown_keys(self, given: Mapping[str, Node], known: Collection[str], within: str) -> None:
         for key, node in given.items():

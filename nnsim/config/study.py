@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nnsim.config import expect, grid, source
-from nnsim.config.nodes import Node, Problems, from_data
+from nnsim.config import expect, grid, yaml_reader
+from nnsim.config.nodes import Errors, Node, from_data
 from nnsim.config.values import axis, mapping, single
-from nnsim.experiments.erm.experiment import Erm
+from nnsim.experiments.built_in import EXPERIMENTS
+from nnsim.experiments.cell import Cell
 from nnsim.experiments.expect import Expectation
-from nnsim.experiments.protocol import Cell, Effort, Experiment, Precision
-from nnsim.experiments.risk.experiment import Risk
+from nnsim.experiments.protocol import AnyExperiment, Effort, Precision
 from nnsim.parameters import REQUIRED, Number, Parameter, Word
 
 log = logging.getLogger("nnsim")
 
-EXPERIMENTS: dict[str, Experiment[Any]] = {"risk": Risk(), "erm": Erm()}
 MOST_ROWS = 10**7
 _REPLICATES_WITH_PRECISION = 10_000
 _FEWEST_TRUSTED = 30
@@ -30,26 +29,26 @@ Config = str | os.PathLike[str] | Mapping[str, Any]
 @dataclass(frozen=True)
 class Study:
     name: str
-    experiment: Experiment[Any]
+    experiment: AnyExperiment
     cells: tuple[Cell, ...]
     effort: Effort
     expectations: Sequence[Expectation]
     resolved: Mapping[str, Any]  # the config as plain data, with overrides and defaults filled in
 
 
-def keys(experiment: Experiment[Any]) -> list[str]:
+def keys(experiment: AnyExperiment) -> list[str]:
     return ["experiment", *experiment.grid, *_settings(experiment, False), *_OPTIONAL]
 
 
 def load(config: Config, overrides: Sequence[str] = ()) -> Study:
-    problems = Problems()
+    errors = Errors()
     if isinstance(config, Mapping):
         name, root = "nnsim", from_data(config, "config")
     else:
-        name, root = Path(config).stem, source.read(Path(config), problems)
+        name, root = Path(config).stem, yaml_reader.read(Path(config), errors)
     mapping(root, "", "`d: 2`, with a space after the colon")
     for assignment in overrides:
-        root = source.override(root, assignment, problems)
+        root = yaml_reader.override(root, assignment, errors)
 
     given = {k: v for k, v in root.value.items() if v.value is not None or k not in _OPTIONAL}
     given = {"experiment": from_data("risk", root.where)} | given
@@ -59,16 +58,16 @@ def load(config: Config, overrides: Sequence[str] = ()) -> Study:
         if parameter.default is not REQUIRED:
             given.setdefault(key, from_data(parameter.default, root.where))
     root = Node(given, root.where)
-    _check_keys(given, experiment, problems)
+    _check_keys(given, experiment, errors)
 
-    grids, settings, precision = _grids(root, experiment, problems), {}, None
+    grids, settings, precision = _grids(root, experiment, errors), {}, None
     for key, parameter in declared.items():
-        with problems.noted():
+        with errors.collecting():
             settings[key] = single(given[key], parameter.kind, key)  # type: ignore[arg-type]
     if "precision" in given:
-        with problems.noted():
+        with errors.collecting():
             precision = _precision(given["precision"], experiment)
-    problems.check()
+    errors.raise_if_any()
 
     effort = Effort(settings.pop("replicates"), precision)
     cells = grid.cells(experiment.cell, grids, settings, root)
@@ -77,8 +76,8 @@ def load(config: Config, overrides: Sequence[str] = ()) -> Study:
     return Study(name, experiment, cells, effort, expectations, root.plain())
 
 
-def _settings(experiment: Experiment[Any], precise: bool) -> dict[str, Parameter]:
-    replicates = _REPLICATES_WITH_PRECISION if precise else experiment.replicates
+def _settings(experiment: AnyExperiment, precise: bool) -> dict[str, Parameter]:
+    replicates = _REPLICATES_WITH_PRECISION if precise else experiment.default_replicates
     return {
         "seed": Parameter(Number(0, 2**63 - 1, whole=True), 0),
         "replicates": Parameter(Number(1, MOST_ROWS, whole=True), replicates),
@@ -86,33 +85,33 @@ def _settings(experiment: Experiment[Any], precise: bool) -> dict[str, Parameter
     }
 
 
-def _check_keys(given: Mapping[str, Node], experiment: Experiment[Any], problems: Problems) -> None:
+def _check_keys(given: Mapping[str, Node], experiment: AnyExperiment, errors: Errors) -> None:
     known = keys(experiment)
     owners = {key: name for name, other in EXPERIMENTS.items() for key in keys(other)}
     for key in [key for key in given if key in owners and key not in known]:
-        problems.add(given[key].error(key, f"belongs to experiment: {owners[key]}"))
-    problems.unknown_keys({k: v for k, v in given.items() if k not in owners}, known, "")
+        errors.add(given[key].error(key, f"belongs to experiment: {owners[key]}"))
+    errors.unknown_keys({k: v for k, v in given.items() if k not in owners}, known, "")
 
 
-def _grids(root: Node, experiment: Experiment[Any], problems: Problems) -> list[grid.Axes]:
+def _grids(root: Node, experiment: AnyExperiment, errors: Errors) -> list[grid.Axes]:
     def axes(given: Mapping[str, Node]) -> dict[str, list[Any]]:
         read: dict[str, list[Any]] = {key: [] for key in experiment.grid if key in given}
         for key in read:
-            with problems.noted():
+            with errors.collecting():
                 read[key] = axis(given[key], experiment.grid[key], key)
         return read
 
     common, listed = axes(root.value), root.value.get("grids", Node({}, root.where))
     entries = listed.value if isinstance(listed.value, list) else [listed]
     if not entries:
-        problems.add(listed.wrong("grids", "a list of mappings such as {d: 1}"))
+        errors.add(listed.wrong("grids", "a list of mappings such as {d: 1}"))
     grids: list[grid.Axes] = []
     for entry in entries:
-        with problems.noted():
-            problems.unknown_keys(mapping(entry, "grids", "{d: 1}"), experiment.grid, "grids")
+        with errors.collecting():
+            errors.unknown_keys(mapping(entry, "grids", "{d: 1}"), experiment.grid, "grids")
             grids.append(common | axes(entry.value))
             for key in [key for key in experiment.grid if key not in grids[-1]]:
-                problems.add(entry.error(key, "is required"))
+                errors.add(entry.error(key, "is required"))
     overriding = (entry.value for entry in entries if isinstance(entry.value, dict))
     for key in sorted(common.keys() & set().union(*overriding)):
         if root.value[key].where == "--set":
@@ -120,22 +119,24 @@ def _grids(root: Node, experiment: Experiment[Any], problems: Problems) -> list[
     return grids
 
 
-def _precision(node: Node, experiment: Experiment[Any]) -> Precision:
-    size = Number(0, 1, above=True)
+def _precision(node: Node, experiment: AnyExperiment) -> Precision:
+    size, main_column = Number(0, 1, above=True), experiment.precision_columns[0]
     if not isinstance(node.value, dict):
-        return Precision("risk", single(node, size, "precision"))
-    problems = Problems()
-    problems.unknown_keys(node.value, Precision._fields, "precision")
-    problems.check()
+        return Precision(main_column, single(node, size, "precision"))
+    errors = Errors()
+    errors.unknown_keys(node.value, Precision._fields, "precision")
+    errors.raise_if_any()
     if not node.value.keys() & {"absolute", "relative"}:
         raise node.error("precision", "needs absolute or relative")
     values = {
         key: single(
-            item, Word(experiment.estimated) if key == "column" else size, f"precision.{key}"
+            item,
+            Word(experiment.precision_columns) if key == "column" else size,
+            f"precision.{key}",
         )
         for key, item in node.value.items()
     }
-    return Precision(values.pop("column", "risk"), **values)
+    return Precision(values.pop("column", main_column), **values)
 
 
 def _check_effort(node: Node, effort: Effort, cells: int) -> None:

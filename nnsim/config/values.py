@@ -8,7 +8,7 @@ from decimal import Decimal, localcontext
 from typing import Any
 
 from nnsim.config import commas, numerals
-from nnsim.config.nodes import Node, Problems, shorten, suggest
+from nnsim.config.nodes import Errors, Node, shorten, suggest
 from nnsim.parameters import REQUIRED, Anything, Choice, Flag, Number, Parameter, Power, Word
 from nnsim.registry import DEFINITIONS, Family
 
@@ -53,13 +53,13 @@ def axis(node: Node, parameter: Parameter, key: str) -> list[Any]:
         commas.check_list(items, key, kind.whole, large=key == "m")
     elif isinstance(kind, Anything):
         commas.check_list(items, key, type(parameter.default) is int, large=False)
-    problems = Problems()
+    errors = Errors()
     values: list[Any] = []
     for item in items:
-        with problems.noted():
+        with errors.collecting():
             values += _item(item, parameter, key)
         check_count(len(values), node, key)
-    problems.check()
+    errors.raise_if_any()
     return list(dict.fromkeys(values))
 
 
@@ -68,12 +68,12 @@ def check_count(count: int, node: Node, key: str) -> None:
         raise node.error(key, f"the grid has {count:,} cells or more; the limit is {MOST_CELLS:,}")
 
 
-def _item(node: Node, parameter: Parameter, key: str) -> Sequence[Any]:
+def _item(node: Node, parameter: Parameter, key: str) -> Sequence[object]:
     kind = parameter.kind
     if isinstance(kind, Choice):
         return _families(node, kind.role, key)
     if isinstance(kind, Anything):
-        return _free(node, parameter.default, key)
+        return _plugin_values(node, parameter.default, key)
     if isinstance(kind, Number) and isinstance(node.value, dict):
         if kind.powers and not node.value.keys() & _RANGE_KEYS:
             fields = {"power": Parameter(kind.powers), "scale": Parameter(Number(1e-12, 1e9), 1.0)}
@@ -93,7 +93,8 @@ def _families(node: Node, role: str, key: str) -> list[Family]:
     definition = known.get(name.text.strip().lower())
     if definition is None:
         hint = "put a list in brackets" if "," in name.text else suggest(name.text, known)
-        hint += " (a name of your own needs --plugin)" * (role in ("eta", "marginal", "rule"))
+        if role in ("eta", "marginal", "rule"):
+            hint += " (a name of your own needs --plugin)"
         raise name.error(key, f"{shorten(name.text)} is unknown; {hint}")
     combinations = _combinations(node, given, definition.parameters, key)
     return [definition.build(**values) for values in combinations]
@@ -102,32 +103,32 @@ def _families(node: Node, role: str, key: str) -> list[Family]:
 def _combinations(
     node: Node, given: Mapping[str, Node], declared: Mapping[str, Parameter], key: str
 ) -> list[dict[str, Any]]:
-    problems, axes = Problems(), {}
-    problems.unknown_keys(given, [name.lower() for name in declared], key)
+    errors, axes = Errors(), {}
+    errors.unknown_keys(given, [name.lower() for name in declared], key)
     for name, parameter in declared.items():
-        with problems.noted():
+        with errors.collecting():
             if name.lower() in given:
                 axes[name] = axis(given[name.lower()], parameter, f"{key}.{name}")
             elif parameter.default is REQUIRED:
                 raise node.error(key, f"{name} is required")
             else:
                 axes[name] = [parameter.default]
-    problems.check()
+    errors.raise_if_any()
     check_count(math.prod(map(len, axes.values())), node, key)
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
 def _range(node: Node, kind: Number, key: str) -> list[Any]:
     """Geometric, with both ends; worked in decimal, so that 10^17 comes out as just that."""
-    problems, parts = Problems(), {}
-    problems.unknown_keys(node.value, _RANGE_KEYS, key)
+    errors, parts = Errors(), {}
+    errors.unknown_keys(node.value, _RANGE_KEYS, key)
     end = Number(max(kind.low, 0), kind.high, kind.whole, kind.above or kind.low <= 0, kind.below)
     for name, allowed in zip(_RANGE_KEYS, [end, end, Number(1, MOST_CELLS, True)], strict=True):
-        with problems.noted():
+        with errors.collecting():
             if name not in node.value:
                 raise node.error(key, "a range needs from, to and points")
             parts[name] = single(node.value[name], allowed, f"{key}.{name}")
-    problems.check()
+    errors.raise_if_any()
     first, last, points = parts.values()
     if points == 1 and first != last:
         raise node.error(key, "a range includes both ends, so it needs points of 2 or more")
@@ -140,13 +141,13 @@ def _range(node: Node, kind: Number, key: str) -> list[Any]:
     return [*values, last]
 
 
-def _free(node: Node, default: object, key: str) -> list[Any]:
+def _plugin_values(node: Node, default: object, key: str) -> list[Any]:
     """A plug-in's parameter: its default says whether 1 is an int or a float."""
     value, numeric = node.value, type(default) in (int, float)
     if isinstance(value, dict):
         return _range(node, Number(0, 1e300, whole=type(default) is int), key)
     if isinstance(value, list):
-        return [tuple(_free(item, None, key)[0] for item in value)]
+        return [tuple(_plugin_values(item, None, key)[0] for item in value)]
     commas.check_scalar(node, key)
     if isinstance(default, str) and not isinstance(value, int | float | None):
         return [value]

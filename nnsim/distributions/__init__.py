@@ -1,5 +1,5 @@
-"""Marginals and eta families, with their exact quantities."""
+"""Sources of labelled points: marginals and eta families, with their exact quantities."""
 
-from nnsim.distributions import flats, gaussians, slopes, waves
+from nnsim.distributions import etas
 
-__all__ = ["flats", "gaussians", "slopes", "waves"]  # imported so that their families register
+__all__ = ["etas"]  # imported so that its families register

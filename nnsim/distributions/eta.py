@@ -1,35 +1,37 @@
-"""What every eta family provides. A new family needs only `__call__`; the rest adds precision."""
+"""Sources that know the chance of each label. A family needs only `__call__`."""
 
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from nnsim.arrays import Floats
-from nnsim.distributions.marginals import Marginal, Product, Uniform
+from nnsim.arrays import Bools, Floats
 from nnsim.distributions.quadrature import Nodes, line
-from nnsim.registry import Family
+from nnsim.distributions.source import Points, Source
 
 MOST_KINKS = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Eta(Family):
-    """P(Y = 1 | X = x), together with the marginal of X."""
+class Eta(Source):
+    """P(Y = 1 | X = x). Each optional method that a family overrides adds precision."""
 
-    takes: ClassVar[tuple[str, ...]] = ("c", "marginal")
+    config_keys: ClassVar[tuple[str, ...]] = ("c", "marginal")
     gap_order: ClassVar[int | None] = None  # the gap shrinks like this power of the distance
 
     c: float = 1.0
-    marginal: Marginal = field(default_factory=Uniform)
 
+    @abstractmethod
     def __call__(self, x: Floats) -> Floats:
         """eta at each point; coordinates are on the last axis."""
-        raise NotImplementedError
+
+    def labels(self, points: Points) -> Bools:
+        return points.labels(self(points.x))
 
     @property
-    def width(self) -> int | None:
-        """How many leading coordinates eta reads; None for all of them."""
+    def coordinates_read(self) -> int | None:
+        """How many leading coordinates eta depends on; None for all of them."""
         return None
 
     @property
@@ -42,13 +44,9 @@ class Eta(Family):
         return None
 
     def impossible(self, d: int, m: int) -> str | None:
-        return f"{self.name} needs d of at least {self.width}" if d < (self.width or 0) else None
-
-    def view_count(self, d: int, m: int) -> int:
-        """How many observations one search gives (see `Views`): more where it costs more."""
-        if not self.width or not isinstance(self.marginal, Product):
-            return 1
-        return min(d // self.width, 4 if m < 10_000 else 8 if m < 100_000 else 16)
+        if d < (self.coordinates_read or 0):
+            return f"{self.name} needs d of at least {self.coordinates_read}"
+        return None
 
     def kinks(self) -> Floats | None:
         """Every x1 where eta bends, turns steep or crosses 1/2; None if unknown or too many."""
@@ -56,38 +54,23 @@ class Eta(Family):
 
     def nodes(self, d: int) -> Nodes | None:
         """Quadrature nodes for eta(X), up to swapping eta for 1 - eta; None to sample instead."""
-        kinks = self.kinks()
-        if (self.width or d) > 1 or kinks is None or not isinstance(self.marginal, Product):
+        kinks, law = self.kinks(), self.marginal.coordinate_law
+        if (self.coordinates_read or d) > 1 or kinks is None or law is None:
             return None
-        x = line(self.marginal, np.clip(kinks, -1, 1))
+        x = line(law, np.clip(kinks, -1, 1))
         return Nodes(self(x.values[:, None]), x.weights)
 
     def closed_form(self) -> tuple[float, float] | None:
         """The Bayes risk and the 1-NN limit under the uniform marginal, where they are simple."""
         return None
 
+
+class IntegrableEta(Eta):
+    """An eta with a known integral over boxes, from which `erm` gets exact true errors."""
+
+    @abstractmethod
     def primitive(self, corner: Floats) -> Floats:
         """E (2·eta(X) - 1)·[X ≤ corner] for uniform X, in the coordinates that eta reads."""
-        raise NotImplementedError("its integral is not known")
 
-
-class Views:
-    """Points, seen through several disjoint sets of coordinates.
-
-    With i.i.d. coordinates, a test point and its neighbours have the same law whichever
-    coordinates eta reads, so one search yields several nearly independent observations.
-    """
-
-    def __init__(self, x: Floats) -> None:
-        self._x = x
-        self._stacks: dict[tuple[int, int], Floats] = {}
-
-    def __call__(self, eta: Eta, count: int) -> Floats:
-        """As (view, point, coordinate). View 0 is the points as they are."""
-        if not eta.width:
-            return self._x[None]
-        shape = count, eta.width
-        if shape not in self._stacks:
-            columns = np.ascontiguousarray(self._x[:, : count * eta.width].T)
-            self._stacks[shape] = columns.reshape(*shape, -1).transpose(0, 2, 1)
-        return self._stacks[shape]
+    def why_not_integrable(self, d: int) -> str | None:
+        return None

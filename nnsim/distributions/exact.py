@@ -1,57 +1,83 @@
-"""The quantities that need no training set: the Bayes risk and the k-NN limit."""
+"""The quantities that need no training set: the Bayes risk and a rule's limit."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import Eta
-from nnsim.distributions.marginals import Marginal, Product, Uniform
+from nnsim.distributions.marginals import Marginal
 from nnsim.distributions.quadrature import BATCHES, batch_size, sobol_batches
 from nnsim.stats.intervals import Estimate, exact, mean_of
 from nnsim.stats.streams import fixed
-from nnsim.theory.nearest import pointwise_limit
 
 
-class Limits(NamedTuple):
+class LimitVote(Protocol):
+    """How a rule votes as m → ∞, when all its neighbours share the test point's eta."""
+
+    def limit_chance(self, eta: Floats) -> Floats:
+        """The chance that it says 1. It must treat the two labels alike."""
+
+    def __hash__(self) -> int: ...
+
+    @property
+    def copies_one_label(self) -> bool:
+        """Whether that chance is eta itself, as for 1-NN, whose limit has closed forms."""
+
+
+class ExactRisks(NamedTuple):
     bayes: Estimate
     limit: Estimate
     excess: Estimate  # limit - bayes, whose errors largely cancel when both are sampled
 
 
 @lru_cache(maxsize=4096)
-def limits(eta: Eta, d: int, k: int | None) -> Limits:
-    """The limit is that of k-NN, or the Bayes risk again if k is None."""
-    closed = eta.closed_form() if isinstance(eta.marginal, Uniform) else None
-    if closed and k in (None, 1, 2):
-        bayes, limit = closed[0], closed[k is not None]
+def exact_risks(eta: Eta, d: int, vote: LimitVote | None) -> ExactRisks:
+    """Without a vote, the limit is the Bayes risk again."""
+    closed = eta.closed_form() if eta.marginal.is_uniform else None
+    if closed and vote is None:
+        bayes = limit = closed[0]
+    elif closed and vote and vote.copies_one_label:
+        bayes, limit = closed
     elif nodes := eta.nodes(d):
-        bayes, limit = (
-            float((pointwise_limit(nodes.values, j) * nodes.weights).sum() / nodes.weights.sum())
-            for j in (None, k)
-        )
-        bayes = closed[0] if closed else bayes
+        total = nodes.weights.sum()
+        bayes = float((_mistake_chance(nodes.values, None) * nodes.weights).sum() / total)
+        limit = float((_mistake_chance(nodes.values, vote) * nodes.weights).sum() / total)
+        if closed:
+            bayes = closed[0]
     else:
-        sampled = _sampled(eta, d)
-        least, means = (pointwise_limit(sampled, j).mean(axis=1) for j in (None, k))
-        # Sobol batches can agree by chance; one point's move within its stratum is an event.
-        stratum = 2 * sampled.shape[1] ** (-1 / (eta.width or d))
-        change = 0.5 if eta.lipschitz is None else min(0.5, eta.lipschitz * stratum)
-        batches = least, means, means - least
-        return Limits(*(mean_of(values, change / sampled.size) for values in batches))
-    return Limits(exact(bayes), exact(limit), exact(limit - bayes))
+        return _sampled_risks(eta, d, vote)
+    return ExactRisks(exact(bayes), exact(limit), exact(limit - bayes))
+
+
+def _mistake_chance(eta: Floats, vote: LimitVote | None) -> Floats:
+    rarer = np.minimum(eta, 1 - eta)
+    if vote is None:
+        return rarer
+    return np.asarray(rarer + vote.limit_chance(rarer) * (1 - 2 * rarer))
+
+
+def _sampled_risks(eta: Eta, d: int, vote: LimitVote | None) -> ExactRisks:
+    values = _sampled_eta(eta, d)
+    bayes, limit = (_mistake_chance(values, either).mean(axis=1) for either in (None, vote))
+    # Sobol batches can agree by chance; one point's move within its stratum is an event.
+    stratum = 2 * values.shape[1] ** (-1 / (eta.coordinates_read or d))
+    change = 0.5 if eta.lipschitz is None else min(0.5, eta.lipschitz * stratum)
+    event = change / values.size
+    return ExactRisks(*(mean_of(means, event) for means in (bayes, limit, limit - bayes)))
 
 
 @lru_cache(maxsize=8)
-def _sampled(eta: Eta, d: int) -> Floats:
-    width = (eta.width or d) if isinstance(eta.marginal, Product) else d
-    return np.array([eta(points) for points in _batches(eta.marginal, width)])
+def _sampled_eta(eta: Eta, d: int) -> Floats:
+    """As (batch, point)."""
+    needed = (eta.coordinates_read or d) if eta.marginal.coordinate_law else d
+    return np.array([eta(points) for points in _batches(eta.marginal, needed)])
 
 
 @lru_cache(maxsize=2)
 def _batches(marginal: Marginal, d: int) -> list[Floats]:
-    if isinstance(marginal, Product):
-        return [marginal.ppf(u) for u in sobol_batches(d, batch_size(d))]
+    if law := marginal.coordinate_law:
+        return [law.ppf(u) for u in sobol_batches(d, batch_size(d))]
     rng = fixed("limits", marginal, d)
     return [marginal.sample(rng, batch_size(d), d) for _ in range(BATCHES)]

@@ -1,6 +1,7 @@
 """Distributions of X."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,33 +10,13 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats
+from nnsim.distributions.quadrature import Univariate
 from nnsim.parameters import Number
 from nnsim.registry import Family, parameter, register
 
 
-@dataclass(frozen=True, kw_only=True)
-class Marginal(Family):
-    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
-        raise NotImplementedError
-
-    def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
-        """A function that gives the next n points of one sequence, however it is cut up."""
-        return lambda n: self.sample(rng, n, d)
-
-    def on_cube(self, d: int) -> bool:
-        raise NotImplementedError
-
-    def tail_length(self, far: float, near: float) -> float:
-        """At d = 1: the length between these two tail probabilities, both tails together."""
-        return 0.0
-
-    def repeats(self, d: int) -> float:
-        """The share of points that rounding puts on the very same spot."""
-        return 0.0
-
-
 class Density(NamedTuple):
-    """One coordinate's density, for the skip engine.
+    """One coordinate's density.
 
     Its log is left·log(1 + x) + right·log(1 - x) - curvature·x²/2 + constant.
     """
@@ -48,19 +29,60 @@ class Density(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Product(Marginal):
-    """Independent, identically distributed coordinates in [-1, 1]."""
+class Marginal(Family):
+    """The distribution of X. Two methods are required; the others say what more it can do."""
 
-    def cdf(self, x: Floats) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        """n independent points in d dimensions, with all randomness taken from `rng`."""
 
-    def ppf(self, u: Floats) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def on_cube(self, d: int) -> bool:
+        """Whether every point lies in [-1, 1]^d, as the 1-NN bound assumes."""
+
+    @property
+    def coordinate_law(self) -> Univariate | None:
+        """The law of each coordinate if they are i.i.d., which allows quadrature and views."""
+        return None
 
     @property
     def density(self) -> Density | None:
-        """None where it is unbounded."""
-        raise NotImplementedError
+        """Given if they are i.i.d. with a bounded density, which allows the skip engine."""
+        return None
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is uniform on the cube, for which families give closed forms."""
+        return False
+
+    def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
+        """A function that gives the next n points of one sequence, however it is cut up."""
+        return lambda n: self.sample(rng, n, d)
+
+    def tail_length(self, far: float, near: float) -> float:
+        """At d = 1: the length between these two tail probabilities, both tails together."""
+        return 0.0
+
+    def repeats(self, d: int) -> float:
+        """The share of points that rounding puts on the very same spot."""
+        return 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product(Marginal):
+    """Independent, identically distributed coordinates in [-1, 1]."""
+
+    @abstractmethod
+    def cdf(self, x: Floats) -> Floats:
+        """The chance that one coordinate is at most x."""
+
+    @abstractmethod
+    def ppf(self, u: Floats) -> Floats:
+        """The inverse of `cdf`."""
+
+    @property
+    def coordinate_law(self) -> Univariate:
+        return self
 
     def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         return self.ppf(rng.random((n, d)))
@@ -81,6 +103,7 @@ class Product(Marginal):
 class Uniform(Product):
     """Uniform on the cube [-1, 1]^d."""
 
+    is_uniform = True
     density = Density(0.0, 0.0, 0.0, -math.log(2), 0.0)
 
     def cdf(self, x: Floats) -> Floats:

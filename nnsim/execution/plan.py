@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from nnsim.arrays import Bools, Floats, Ints
 from nnsim.execution.store import Store, numerical_environment
 from nnsim.execution.worker import Batch
-from nnsim.experiments.protocol import Cell, Effort, Experiment
+from nnsim.experiments.cell import Cell
+from nnsim.experiments.protocol import AnyExperiment, Effort
 
 _BATCH_SECONDS = 0.3
 _BATCHES_PER_WORKER = 16  # at least, so that workers finish together
@@ -30,7 +31,7 @@ class Task(NamedTuple):
 
 
 class Plan:
-    def __init__(self, experiment: Experiment[Any], cells: Sequence[Cell], effort: Effort) -> None:
+    def __init__(self, experiment: AnyExperiment, cells: Sequence[Cell], effort: Effort) -> None:
         self.experiment, self.effort = experiment, effort
         self.cells = list({cell.key: cell for cell in cells}.values())
         keys = [cell.key for cell in self.cells]
@@ -38,7 +39,7 @@ class Plan:
         self.store = Store(keys, effort.replicates, experiment.row_length)
         groups: dict[Hashable, list[int]] = defaultdict(list)
         for position, cell in enumerate(self.cells):
-            groups[experiment.group(cell)].append(position)
+            groups[experiment.shared_draws_key(cell)].append(position)
         self.groups = [np.array(group) for group in groups.values()]
         self._wanted: dict[int, int] = {}
 
@@ -66,7 +67,8 @@ class Plan:
 
     def _owners(self, group: int, replicates: Ints, shards: int) -> Ints:
         """By the config alone. Under `precision` one shard must see all of a cell's rows."""
-        return (group + replicates * (self.effort.precision is None)) % shards + 1
+        turns = np.zeros_like(replicates) if self.effort.precision else replicates
+        return (group + turns) % shards + 1
 
     def unfinished_shards(self, shards: int) -> list[int]:
         owners = (
@@ -84,8 +86,8 @@ class Plan:
                     self._owners(number, replicates, shard.total) == shard.number
                 ]
             patterns = defaultdict(list)
-            for replicate, lacking in zip(replicates, missing.T[replicates], strict=True):
-                patterns[lacking.tobytes()].append(replicate)
+            for replicate, missing_cells in zip(replicates, missing.T[replicates], strict=True):
+                patterns[missing_cells.tobytes()].append(replicate)
             for pattern, alike in patterns.items():
                 cells = group[np.frombuffer(pattern, bool)]
                 seconds = self.experiment.cost(self.members(cells)).seconds

@@ -6,6 +6,8 @@ import time
 
 from tqdm import tqdm
 
+from nnsim.wording import duration
+
 log = logging.getLogger("nnsim")
 
 _FIRST_LINE_SECONDS = 5
@@ -40,10 +42,3 @@ class Progress:
 
     def close(self) -> None:
         self._bar.close()
-
-
-def duration(seconds: float) -> str:
-    for unit, size in ("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60):
-        if seconds >= 1.5 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.2g} s" if seconds >= 0.01 else f"{seconds * 1000:.2g} ms"

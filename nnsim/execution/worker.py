@@ -4,19 +4,21 @@ import os
 import signal
 import threading
 import time
+import traceback
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nnsim.arrays import Floats
-from nnsim.errors import RunError
+from nnsim.errors import NnsimError, RunError
 from nnsim.execution import machine
 from nnsim.execution.store import numerical_environment
-from nnsim.experiments.protocol import Cell, Experiment
+from nnsim.experiments.cell import Cell
+from nnsim.experiments.protocol import AnyExperiment
 
 _LONGEST_SECONDS = 2.0
 
@@ -53,8 +55,18 @@ def compute(batch: Batch) -> Result:
     return Result(batch.task, batch.replicates[: len(rows)], np.array(rows))
 
 
+def compute_or_fail(batch: Batch) -> Result | Exception:
+    """An error is returned, since raising it would make joblib cancel the other batches."""
+    try:
+        return compute(batch)
+    except Exception as error:
+        if not isinstance(error, NnsimError):
+            error.add_note(f"In a worker:\n{traceback.format_exc()}")
+        return error
+
+
 @lru_cache(maxsize=4)
-def _unpack(payload: bytes) -> tuple[Experiment[Any], Sequence[Cell]]:
+def _unpack(payload: bytes) -> tuple[AnyExperiment, Sequence[Cell]]:
     experiment, cells = cloudpickle.loads(payload)
     if shortfall := machine.memory_shortfall(experiment.cost(cells).memory):
         raise RunError(f"one replicate of {cells[-1].label} {shortfall}")

@@ -1,7 +1,7 @@
 """The user's own checks: `expect` entries, judged against the tables."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from nnsim.stats.intervals import Z, student
 class Expectation:
     origin: str  # which entry, for messages
     table: str
-    where: Mapping[str, Sequence[Any]]  # by column, the values that pick a row
+    where: Mapping[str, Sequence[object]]  # by column, the values that pick a row
     column: str
     low: float = -math.inf
     high: float = math.inf
@@ -41,7 +41,11 @@ class Expectation:
 def _folded(value: object) -> object:
     if isinstance(value, str):
         return value.lower()
-    return None if pd.isna(value) else value
+    return None if _is_missing(value) else value
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value))
 
 
 def judge(expectations: Sequence[Expectation], tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -69,7 +73,7 @@ def judge(expectations: Sequence[Expectation], tables: Mapping[str, pd.DataFrame
 
 def _verdicts(
     expectation: Expectation, rows: pd.DataFrame, summary: pd.DataFrame
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[dict[str, object]]:
     replicates = dict(zip(summary["cell"], summary["replicates"], strict=True))
     for row in rows.to_dict("records"):
         about = "".join(f" ({row[key]})" for key in ("quantity", "name") if key in row)
@@ -87,7 +91,9 @@ def _verdicts(
             yield _against_limits(expectation, claim, value, lo, hi)
 
 
-def _interval(row: Mapping[str, Any], column: str, replicates: int | None) -> tuple[float, float]:
+def _interval(
+    row: Mapping[Hashable, Any], column: str, replicates: int | None
+) -> tuple[float, float]:
     if f"{column}_lo" in row:
         return row[f"{column}_lo"], row[f"{column}_hi"]
     se = row.get(f"{column}_se", 0)
@@ -97,12 +103,12 @@ def _interval(row: Mapping[str, Any], column: str, replicates: int | None) -> tu
 
 def _against_limits(
     expectation: Expectation, claim: str, value: float, lo: float, hi: float
-) -> dict[str, Any]:
+) -> dict[str, object]:
     # Relative, so that it forgives rounding and yet a gap of 1e-15 can be tested.
     low = expectation.low - ROUNDING * abs(expectation.low)
     high = expectation.high + ROUNDING * abs(expectation.high)
     passed = low <= lo and hi <= high
-    found = f"it is {value:.6g}" + f", in [{lo:.6g}, {hi:.6g}]" * (lo < hi)
+    found = f"it is {value:.6g}, in [{lo:.6g}, {hi:.6g}]" if lo < hi else f"it is {value:.6g}"
     if not (passed or hi < low or lo > high):
         found += "; inconclusive: more replicates"
     nearer = min(expectation.low, expectation.high, key=lambda end: abs(end - value))

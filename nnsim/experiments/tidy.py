@@ -2,38 +2,53 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nnsim.arrays import Floats
-from nnsim.experiments.protocol import Cell
+from nnsim.experiments.cell import Cell
+from nnsim.schema import Description, Table
+from nnsim.stats.intervals import Estimate
 
-Record = Mapping[str, Any]
-
-
-def identities(cells: Sequence[Cell], by_curve: bool = False) -> pd.DataFrame:
-    """One row for each cell, or for each cell's curve."""
-    ms = [None if by_curve else cell.m for cell in cells]
-    leading = [
-        {"cell": cell.label, "curve": cell.curve, "seed": cell.seed, **cell.columns(m)}
-        for cell, m in zip(cells, ms, strict=True)
-    ]
-    parameters = [cell.parameter_columns(m) for cell, m in zip(cells, ms, strict=True)]
-    names = [*leading[0], *sorted({name for record in parameters for name in record})]
-    if by_curve:
-        names = [name for name in names if name not in ("cell", "m", "engine")]
-    records = [first | second for first, second in zip(leading, parameters, strict=True)]
-    return _frame(records, list(dict.fromkeys(names)))
+Line = Mapping[str, object]  # one line of a table, by column; an Estimate fills its errors too
 
 
-def table(
-    identity: pd.DataFrame, records: Iterable[Iterable[Record]], columns: Sequence[str]
+def identities(
+    declaration: Description, cells: Sequence[Cell], per_curve: bool = False
 ) -> pd.DataFrame:
-    """`records` has, for each row of `identity`, the rows that belong to it."""
-    groups = [list(group) for group in records]
-    return beside(identity, list(map(len, groups)), _frame(list(itertools.chain(*groups)), columns))
+    """One line for each cell, or for each cell's curve."""
+    lines, parameters = [], set[str]()
+    for cell in cells:
+        m = None if per_curve else cell.m
+        own = cell.parameter_columns(m)
+        labels = {"cell": cell.label, "curve": cell.curve, "seed": cell.seed}
+        lines.append(labels | cell.columns(m) | own)
+        parameters.update(own)
+    names = list(
+        dict.fromkeys([*(column.name for column in declaration.identity), *sorted(parameters)])
+    )
+    per_cell = [column.name for column in declaration.identity if column.per_cell]
+    return _frame(lines, names).drop(columns=per_cell if per_curve else [])
+
+
+def table(declared: Table, identity: pd.DataFrame, lines: Iterable[Iterable[Line]]) -> pd.DataFrame:
+    """`lines` has, for each line of `identity`, the lines that belong to it."""
+    names = declared.column_names
+    known = set(names)
+    groups = [[_with_errors(line, known) for line in group] for group in lines]
+    return beside(identity, list(map(len, groups)), _frame(list(itertools.chain(*groups)), names))
+
+
+def _with_errors(line: Line, declared: set[str]) -> Line:
+    """Each estimate as its value, and those of its errors that the table declares."""
+    filled = dict(line)
+    for name, value in line.items():
+        if isinstance(value, Estimate):
+            errors = {f"{name}_se": value.se, f"{name}_lo": value.lo, f"{name}_hi": value.hi}
+            filled[name] = value.value
+            filled.update((column, errors[column]) for column in errors.keys() & declared)
+    return filled
 
 
 def beside(identity: pd.DataFrame, counts: Sequence[int], measured: pd.DataFrame) -> pd.DataFrame:
@@ -41,13 +56,11 @@ def beside(identity: pd.DataFrame, counts: Sequence[int], measured: pd.DataFrame
     return pd.concat([repeated.reset_index(drop=True), measured], axis=1)
 
 
-def replicates(
-    identity: pd.DataFrame, values: Sequence[Floats], columns: Sequence[str]
-) -> pd.DataFrame:
-    """`values` has a (replicate, column) array for each cell; `columns` starts with the number."""
-    counts = [len(array) for array in values]
-    measured = pd.DataFrame(np.concatenate(values), columns=list(columns[1:]))
-    measured.insert(0, columns[0], np.concatenate([np.arange(1, n + 1) for n in counts]))
+def replicates(declared: Table, identity: pd.DataFrame, values: Sequence[Floats]) -> pd.DataFrame:
+    """`values` has a (replicate, column) array for each cell. The first column numbers them."""
+    counts, (number, *names) = [len(array) for array in values], declared.column_names
+    measured = pd.DataFrame(np.concatenate(values), columns=names)
+    measured.insert(0, number, np.concatenate([np.arange(1, n + 1) for n in counts]))
     return beside(identity, counts, measured)
 
 
@@ -56,11 +69,13 @@ def curves(cells: Sequence[Cell]) -> list[list[int]]:
     return [list(run) for _, run in itertools.groupby(range(len(cells)), lambda i: cells[i].curve)]
 
 
-def _frame(records: Sequence[Record], columns: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame({name: _column([r.get(name) for r in records]) for name in columns})
+def _frame(lines: Sequence[Line], columns: Sequence[str]) -> pd.DataFrame:
+    if undeclared := set[str]().union(*lines).difference(columns):
+        raise KeyError(f"these columns are not declared: {', '.join(sorted(undeclared))}")
+    return pd.DataFrame({name: _column([line.get(name) for line in lines]) for name in columns})
 
 
-def _column(values: list[Any]) -> pd.Series:
+def _column(values: list[object]) -> pd.Series:
     """Whole numbers stay exact beside empty fields, where pandas would make them floats."""
     kinds = set(map(type, values))
     if kinds <= {float, np.float64, type(None)}:

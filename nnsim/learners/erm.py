@@ -6,14 +6,15 @@ signed masses, so one search, `best`, finds the ERM from the sample's masses, th
 from the true ones, and the deviation from their difference. No hypothesis is ever listed.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from nnsim.arrays import Bools, Floats
-from nnsim.distributions.eta import Eta
+from nnsim.distributions.eta import IntegrableEta
 from nnsim.registry import Family
 
 MOST_MASSES = 1 << 24
@@ -25,50 +26,53 @@ class Fit(NamedTuple):
     deviation: float
 
 
+Hypothesis = TypeVar("Hypothesis")  # how a class names one of its members
+
+
 @dataclass(frozen=True, kw_only=True)
-class HypothesisClass(Family):
+class HypothesisClass(Family, Generic[Hypothesis]):
     size: float  # a whole number, or infinite
 
+    @abstractmethod
     def count(self, d: int) -> float:
         """The number of hypotheses: an exact integer, or infinite."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def mass_count(self, d: int) -> int:
+        """The length of the arrays of signed masses."""
+
+    @abstractmethod
+    def sample_masses(self, x: Floats, signs: Floats) -> Floats:
+        """The signed masses of the training points `x`, each of which weighs its sign."""
+
+    @abstractmethod
+    def true_masses(self, eta: IntegrableEta, d: int) -> Floats:
+        """Their expected values, for one training point."""
+
+    @abstractmethod
+    def best(self, masses: Floats) -> Hypothesis:
+        """The first hypothesis of greatest gain."""
+
+    @abstractmethod
+    def gain(self, masses: Floats, hypothesis: Hypothesis) -> float:
+        """The signed mass of the region where it predicts 1."""
 
     @property
     def vc_dimension(self) -> int | None:
         """Given for infinite classes, where the bounds need it."""
         return None
 
-    def mass_count(self, d: int) -> int:
-        raise NotImplementedError
-
-    def sample_masses(self, x: Floats, signs: Floats) -> Floats:
-        raise NotImplementedError
-
-    def true_masses(self, eta: Eta, d: int) -> Floats:
-        raise NotImplementedError
-
-    def best(self, masses: Floats) -> Any:
-        """The first hypothesis of greatest gain."""
-        raise NotImplementedError
-
-    def gain(self, masses: Floats, hypothesis: Any) -> float:
-        raise NotImplementedError
-
-    def refusal(self, eta: Eta, d: int) -> str | None:
-        """Why errors cannot be computed exactly for this eta, if so."""
+    def refusal(self, eta: IntegrableEta, d: int) -> str | None:
+        """Why this class cannot be measured exactly, if so."""
         if self.mass_count(d) > MOST_MASSES:
-            return f"{self} at d = {d} has over {MOST_MASSES:,} cells, which is the limit"
-        try:
-            error_of_zeros(eta, d)
-        except NotImplementedError as reason:
-            return f"erm needs exact true errors, and for {eta} at d = {d} {reason}"
+            return f"{self} at d = {d} has over {MOST_MASSES:,} bins, which is the limit"
         return None
 
-    def best_in_class(self, eta: Eta, d: int) -> float:
+    def best_in_class(self, eta: IntegrableEta, d: int) -> float:
         truth = _true_masses(self, eta, d)
         return max(error_of_zeros(eta, d) - self.gain(truth, self.best(truth)), 0.0)
 
-    def fit(self, eta: Eta, x: Floats, labels: Bools) -> Fit:
+    def fit(self, eta: IntegrableEta, x: Floats, labels: Bools) -> Fit:
         (m, d), ones = x.shape, np.count_nonzero(labels)
         seen, true, differences = self._learn(eta, x, 2.0 * labels - 1)
         zeros = error_of_zeros(eta, d)
@@ -76,7 +80,7 @@ class HypothesisClass(Family):
         deviation = max(abs(ones / m - zeros - gain) for gain in extremes)
         return Fit((ones - seen) / m, max(zeros - true, 0.0), deviation)
 
-    def _learn(self, eta: Eta, x: Floats, signs: Floats) -> tuple[float, float, Floats]:
+    def _learn(self, eta: IntegrableEta, x: Floats, signs: Floats) -> tuple[float, float, Floats]:
         """The ERM's gain in the sample and in truth, and the sample's masses less the true."""
         masses, truth = self.sample_masses(x, signs), _true_masses(self, eta, x.shape[1])
         choice = self.best(masses)
@@ -84,10 +88,10 @@ class HypothesisClass(Family):
 
 
 @lru_cache(maxsize=4096)
-def error_of_zeros(eta: Eta, d: int) -> float:
-    return float(1 + eta.primitive(np.ones((1, eta.width or d)))[0]) / 2
+def error_of_zeros(eta: IntegrableEta, d: int) -> float:
+    return float(1 + eta.primitive(np.ones((1, eta.coordinates_read or d)))[0]) / 2
 
 
 @lru_cache(maxsize=64)
-def _true_masses(hypotheses: HypothesisClass, eta: Eta, d: int) -> Floats:
+def _true_masses(hypotheses: HypothesisClass[Hypothesis], eta: IntegrableEta, d: int) -> Floats:
     return hypotheses.true_masses(eta, d)

@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 
 from nnsim.arrays import Bools, Floats, Ints
-from nnsim.distributions.eta import Eta
+from nnsim.distributions.eta import IntegrableEta
 from nnsim.learners.erm import HypothesisClass, error_of_zeros
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
 
 
-class _OnALine(HypothesisClass):
+class _OnALine(HypothesisClass[tuple[int, ...]]):
     """Masses are running sums along x1: one up to each cut, and last the total."""
 
     def mass_count(self, d: int) -> int:
@@ -22,20 +22,20 @@ class _OnALine(HypothesisClass):
     def sample_masses(self, x: Floats, signs: Floats) -> Floats:
         return _running_sums(x[:, 0], signs, int(self.size) + 1)
 
-    def true_masses(self, eta: Eta, d: int) -> Floats:
+    def true_masses(self, eta: IntegrableEta, d: int) -> Floats:
         if self.size == math.inf:  # -1 twice, for the empty interval
             cuts = np.append(-1.0, _turning_points(eta))
         else:
             cuts = _edges(int(self.size) + 1)[1:-1]
         return _mass_up_to(eta, d, 0, np.append(cuts, 1))
 
-    def refusal(self, eta: Eta, d: int) -> str | None:
+    def refusal(self, eta: IntegrableEta, d: int) -> str | None:
         reason = super().refusal(eta, d)
         if not reason and self.size == math.inf and eta.kinks() is None:
             return f"{eta} at c = {eta.c:g} crosses 1/2 too often for size: inf; give a size"
         return reason
 
-    def _learn(self, eta: Eta, x: Floats, signs: Floats) -> tuple[float, float, Floats]:
+    def _learn(self, eta: IntegrableEta, x: Floats, signs: Floats) -> tuple[float, float, Floats]:
         if self.size < math.inf:
             return super()._learn(eta, x, signs)
         (m, d), order = x.shape, np.argsort(x[:, 0])
@@ -70,10 +70,10 @@ class Thresholds(_OnALine):
     def vc_dimension(self) -> int | None:
         return 1 if self.size == math.inf else None
 
-    def best(self, masses: Floats) -> tuple[int]:
+    def best(self, masses: Floats) -> tuple[int, ...]:
         return (int(masses[:-1].argmin()),)
 
-    def gain(self, masses: Floats, hypothesis: tuple[int]) -> float:
+    def gain(self, masses: Floats, hypothesis: tuple[int, ...]) -> float:
         return float(masses[-1] - masses[hypothesis[0]])
 
 
@@ -91,18 +91,18 @@ class Intervals(_OnALine):
     def vc_dimension(self) -> int | None:
         return 2 if self.size == math.inf else None
 
-    def best(self, masses: Floats) -> tuple[int, int]:
+    def best(self, masses: Floats) -> tuple[int, ...]:
         highest_after = np.maximum.accumulate(masses[-2:0:-1])[::-1]
         start = int((highest_after - masses[:-2]).argmax())
         return start, start + 1 + int(masses[start + 1 : -1].argmax())
 
-    def gain(self, masses: Floats, hypothesis: tuple[int, int]) -> float:
+    def gain(self, masses: Floats, hypothesis: tuple[int, ...]) -> float:
         return float(masses[hypothesis[1]] - masses[hypothesis[0]])
 
 
 @register("hypothesis_class", "stumps")
 @dataclass(frozen=True, kw_only=True)
-class Stumps(HypothesisClass):
+class Stumps(HypothesisClass[int]):
     """`size` thresholds on each coordinate, with either sign."""
 
     size: int = parameter(Number(1, 10**7, whole=True), 100)
@@ -116,7 +116,7 @@ class Stumps(HypothesisClass):
     def sample_masses(self, x: Floats, signs: Floats) -> Floats:
         return self._gains([_running_sums(column, signs, self.size + 1) for column in x.T])
 
-    def true_masses(self, eta: Eta, d: int) -> Floats:
+    def true_masses(self, eta: IntegrableEta, d: int) -> Floats:
         cuts = np.append(_edges(self.size + 1)[1:-1], 1)
         return self._gains([_mass_up_to(eta, d, axis, cuts) for axis in range(d)])
 
@@ -135,8 +135,8 @@ class Stumps(HypothesisClass):
 
 @register("hypothesis_class", "histogram")
 @dataclass(frozen=True, kw_only=True)
-class Histogram(HypothesisClass):
-    """Any labelling of the size^d equal cells."""
+class Histogram(HypothesisClass[Bools]):
+    """Any labelling of the size^d equal bins."""
 
     size: int = parameter(Number(1, 10**7, whole=True), 8)
 
@@ -152,8 +152,8 @@ class Histogram(HypothesisClass):
             flat = flat * self.size + _bins(column, self.size)
         return np.asarray(np.bincount(flat, signs, self.mass_count(x.shape[1])), float)
 
-    def true_masses(self, eta: Eta, d: int) -> Floats:
-        width, edges = eta.width or d, _edges(self.size).clip(-1, 1)
+    def true_masses(self, eta: IntegrableEta, d: int) -> Floats:
+        width, edges = eta.coordinates_read or d, _edges(self.size).clip(-1, 1)
         masses = eta.primitive(np.stack(np.meshgrid(*[edges] * width, indexing="ij"), axis=-1))
         for axis in range(width):
             masses = np.diff(masses, axis=axis)
@@ -184,14 +184,14 @@ def _running_sums(x: Floats, signs: Floats, bins: int) -> Floats:
     return np.cumsum(np.bincount(_bins(x, bins), signs, bins), dtype=float)
 
 
-def _turning_points(eta: Eta) -> Floats:
+def _turning_points(eta: IntegrableEta) -> Floats:
     kinks = eta.kinks()
     assert kinks is not None
     return np.unique(np.append(kinks, [-1, 1]).clip(-1, 1))
 
 
-def _mass_up_to(eta: Eta, d: int, axis: int, cuts: Floats) -> Floats:
-    width = eta.width or d
+def _mass_up_to(eta: IntegrableEta, d: int, axis: int, cuts: Floats) -> Floats:
+    width = eta.coordinates_read or d
     if axis >= width:
         return (2 * error_of_zeros(eta, d) - 1) * (cuts + 1) / 2
     corners = np.ones((len(cuts), width))

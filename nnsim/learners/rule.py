@@ -1,88 +1,111 @@
-"""What every classification rule provides."""
+"""The two kinds of classification rule. Neither knows how its test points were chosen."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, Protocol, Self
 
-import numpy as np
-
-from nnsim.arrays import Bools, Floats
-from nnsim.distributions.eta import Eta
-from nnsim.neighbors.metrics import Metric
+from nnsim.arrays import Bools, Floats, Ints
+from nnsim.cost import Cost
+from nnsim.distributions.exact import LimitVote
+from nnsim.distributions.source import Source
+from nnsim.neighbors.metrics import Euclidean, Metric
 from nnsim.neighbors.sample import Sample
+from nnsim.parameters import Power
 from nnsim.registry import Family
 
 
-class Problem(Protocol):
-    """What a rule needs to know of a cell."""
+class VoteLaw(LimitVote, Protocol):
+    """The chances of a vote, given each neighbour's chance of label 1."""
 
     @property
-    def eta(self) -> Eta: ...
+    def cheap(self) -> bool:
+        """Whether `chance` is worth its time. If not, labels are drawn."""
+
     @property
-    def rule(self) -> "Rule": ...
-    @property
-    def d(self) -> int: ...
-    @property
-    def m(self) -> int: ...
-    @property
-    def engine(self) -> str: ...
+    def can_tie(self) -> bool: ...
 
+    def chance(self, etas: Floats, rows: Ints) -> Floats:
+        """P(the vote is 1) by (view, query), from etas by (view, point) and `Neighbors.rows`."""
 
-class Prediction(NamedTuple):
-    """One rule's answers at the queries. A chance is P(the rule says 1), given the points."""
+    def seconds(self) -> float:
+        """Roughly what `chance` takes for one query."""
 
-    votes: Bools  # with drawn training labels, at the test points and then the probes
-    eta: Floats  # (view, test point)
-    chance: Floats  # (view, test point), with as much noise averaged away as the rule allows
-    limit_chance: Floats  # (view, test point) as m → ∞, or else the Bayes rule's
-    plain_chance: Floats  # (test point), of exactly the training set behind `votes`
-    distance: Floats | None = None  # (test point), to the first neighbour
-    label_variance: float = 0.0  # what the labels that were averaged away add to the mistakes
-    label_step: float = 0.0  # the most mistakes that one such label decides
-
-
-class Cost(NamedTuple):
-    """Of one replicate, roughly."""
-
-    seconds: float
-    memory: float
+    def limit_bound(self, bayes: float) -> tuple[str, float]:
+        """The most that the limit can be at this Bayes risk: as a formula, and as a number."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(Family):
-    def k_at(self, m: int) -> int | None:
-        """The number of neighbours that vote, for a rule that has one."""
+    """What every rule tells. Ask the rule that `at` returns, whose k is a plain number."""
+
+    @property
+    def neighbor_count(self) -> int | None:
         return None
 
     @property
-    def norm(self) -> Metric | None:
+    def distance_metric(self) -> Metric | None:
         return None
 
-    def sharing(self, problem: Problem) -> Hashable:
-        """Problems on one sample with equal keys are cheaper together than apart."""
-        return self
-
-    def predict(
-        self, problems: Sequence[Problem], sample: Sample
-    ) -> Iterator[tuple[int, Prediction]]:
-        """Each problem's position and prediction, which does not depend on the other problems."""
-        raise NotImplementedError
-
-    def cost(self, problems: Sequence[Problem], queries: int) -> Cost:
-        raise NotImplementedError
+    @property
+    def vote_law(self) -> VoteLaw | None:
+        """With one, the rule has a limit and a gap. Without, it is measured against Bayes's."""
+        return None
 
 
-def decide(scores: Floats, sample: Sample) -> Bools:
-    """The sign of each score, with a fair coin for 0."""
-    votes, tied = scores > 0, scores == 0
-    if tied.any():
-        votes |= tied & (sample.streams.of("ties").random(len(scores)) < 0.5)
-    return votes
+@dataclass(frozen=True, kw_only=True)
+class NeighborRule(Rule):
+    """A rule that looks only at the k nearest training points, so both engines can serve it."""
+
+    config_keys: ClassVar[tuple[str, ...]] = ("k", "metric")
+
+    k: int | Power = 1
+    metric: Metric = field(default_factory=Euclidean)
+
+    @abstractmethod
+    def scores(self, labels: Bools, distances: Floats) -> Floats:
+        """Each query's vote: above 0 for label 1, below for label 0, and 0 for a fair coin.
+
+        `labels` and `distances` are its neighbours', as (query, rank), nearest first.
+        """
+
+    def at(self, d: int, m: int) -> Self:
+        fixed = super().at(d, m)
+        return replace(fixed, k=self.k.floor(m)) if isinstance(self.k, Power) else fixed
+
+    @property
+    def neighbor_count(self) -> int:
+        assert isinstance(self.k, int)
+        return self.k
+
+    @property
+    def distance_metric(self) -> Metric:
+        return self.metric
+
+    def impossible(self, d: int, m: int) -> str | None:
+        return "k is more than m" if self.at(d, m).neighbor_count > m else None
 
 
-def against_bayes(votes: Bools, eta: Floats, distance: Floats | None = None) -> Prediction:
-    """For a rule with no known limit: only the test labels are averaged away."""
-    chance = votes[: len(eta)].astype(float)
-    return Prediction(
-        votes, eta[None], chance[None], np.sign(eta[None] - 0.5).clip(0), chance, distance
-    )
+class TrainingSet(NamedTuple):
+    """The first m points of a sample's training sequence, labelled by this source."""
+
+    source: Source
+    m: int
+
+
+class Scores(NamedTuple):
+    values: Floats  # for each query that counts at this m, as `NeighborRule.scores` gives them
+    nearest_distance: Floats | None = None  # for each query, if the rule has a metric
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeSetRule(Rule):
+    """A rule that needs every training point."""
+
+    @abstractmethod
+    def predict(self, sets: Sequence[TrainingSet], sample: Sample) -> Iterator[tuple[int, Scores]]:
+        """Each set's position and scores, in any order. No set's may depend on the other sets."""
+
+    @abstractmethod
+    def cost(self, sets: Sequence[TrainingSet], d: int, queries: int) -> Cost:
+        """Of one call of `predict` with this many queries."""

@@ -4,32 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from nnsim.arrays import Floats, Ints
 from nnsim.distributions.marginals import Marginal
+from nnsim.distributions.source import Points
 from nnsim.stats.streams import Streams
 
 
-class Points(NamedTuple):
-    """Each point has a uniform coin. Its label is coin < eta(x), so one draw serves every eta."""
-
-    x: Floats
-    coins: Floats
-
-    def take(self, rows: Ints | slice) -> "Points":
-        if isinstance(rows, slice):
-            return Points(self.x[rows], self.coins[rows])
-        return Points(self.x.take(rows, axis=0), self.coins.take(rows))
-
-    def then(self, other: "Points") -> "Points":
-        return Points(np.concatenate([self.x, other.x]), np.concatenate([self.coins, other.coins]))
-
-
 class Neighbors(NamedTuple):
+    """Each query's k nearest training points, nearest first."""
+
     points: Points  # the training points that are some query's neighbour
-    rows: Ints  # (queries, k), of `points`
-    distance: Floats  # to each query's first neighbour
+    rows: Ints  # (query, rank): positions in `points`
+    distances: Floats  # (query, rank)
     mirrored: Floats | None = None  # `points` reflected through their query, if as likely
 
 
@@ -63,13 +49,15 @@ class Sample:
     streams: Streams
     marginal: Marginal
     test: Points
-    probes: int = 0  # how many training points to classify as well, for the training error
+    training_queries: int = 0  # training points that are classified too, for the training error
 
     @classmethod
-    def draw(cls, streams: Streams, marginal: Marginal, d: int, n: int, probes: int) -> "Sample":
+    def draw(
+        cls, streams: Streams, marginal: Marginal, d: int, n: int, training_queries: int
+    ) -> "Sample":
         rng = streams.of("test points", marginal, d)
         coins = rng.random(n)
-        return cls(streams, marginal, Points(marginal.sample(rng, n, d), coins), probes)
+        return cls(streams, marginal, Points(marginal.sample(rng, n, d), coins), training_queries)
 
     @property
     def d(self) -> int:
@@ -79,9 +67,13 @@ class Sample:
         return TrainingSequence(self.streams, self.marginal, self.d)
 
     def queries(self) -> Points:
-        """The test points, followed by the probes."""
-        return self.test.then(self.training().read(self.probes)) if self.probes else self.test
+        """The test points, followed by the training_queries."""
+        return (
+            self.test.followed_by(self.training().read(self.training_queries))
+            if self.training_queries
+            else self.test
+        )
 
     def queries_at(self, m: int) -> int:
-        """How many of the queries count at m: a probe must be in the training set."""
-        return len(self.test.x) + min(m, self.probes)
+        """How many of the queries count at m: a training query must be in the training set."""
+        return len(self.test.x) + min(m, self.training_queries)

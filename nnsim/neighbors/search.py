@@ -5,8 +5,9 @@ from importlib import import_module
 import numpy as np
 
 from nnsim.arrays import Floats, Ints
-from nnsim.neighbors import cost
-from nnsim.neighbors.sample import Neighbors, Points
+from nnsim.distributions.source import Points
+from nnsim.neighbors import timing
+from nnsim.neighbors.sample import Neighbors
 
 _STEPS_PER_CALL = 1 << 29  # under a second even if every pair has to be measured
 
@@ -22,7 +23,7 @@ class Search:
 
     def add(self, block: Points) -> None:
         (n, k), (count, d), first = self._distances.shape, block.x.shape, len(self._pool.x)
-        seconds = cost.by_search(n, count, d, k, self._seen)
+        seconds = timing.by_search(n, count, d, k, self._seen)
         quickest = min(seconds, key=seconds.__getitem__)
         search = import_module(f"nnsim.neighbors.compiled.{quickest}").search
         self._seen += count
@@ -34,7 +35,7 @@ class Search:
         used, self._indices = _renumber(self._indices, first + count)
         old = used.searchsorted(first)
         fresh = block.take(used[old:] - first)
-        self._pool = self._pool.take(used[:old]).then(fresh) if old else fresh
+        self._pool = self._pool.take(used[:old]).followed_by(fresh) if old else fresh
 
     def nearest(self) -> Neighbors:
         """Nearest first."""
@@ -46,7 +47,7 @@ class Search:
             step = max(1, (1 << 21) // k)
             for top in range(0, len(distances), step):
                 sort_heaps(distances[top : top + step], indices[top : top + step])
-        return Neighbors(self._pool, indices, distances[:, 0].copy())
+        return Neighbors(self._pool, indices, distances)
 
 
 def narrow(neighbors: Neighbors, queries: int, k: int) -> Neighbors:
@@ -54,7 +55,7 @@ def narrow(neighbors: Neighbors, queries: int, k: int) -> Neighbors:
     if neighbors.rows.shape == (queries, k):
         return neighbors
     used, index = _renumber(neighbors.rows[:queries, :k], len(neighbors.points.x))
-    return Neighbors(neighbors.points.take(used), index, neighbors.distance[:queries])
+    return Neighbors(neighbors.points.take(used), index, neighbors.distances[:queries, :k])
 
 
 def _renumber(index: Ints, size: int) -> tuple[Ints, Ints]:

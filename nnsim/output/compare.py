@@ -8,11 +8,11 @@ from scipy import special
 
 from nnsim.arrays import Bools, Floats
 from nnsim.errors import ConfigError
+from nnsim.output.outcome import Outcome
+from nnsim.schema import Role, Table
 from nnsim.stats.intervals import Z
 
 LEVEL = 1e-4  # for the whole comparison; nominal, since skewed replicates fatten t's tails
-_ESTIMATES = ("risk", "gap", "nn_distance", "test_error", "train_error", "deviation")
-_EXACT = ("bayes_risk", "asymptotic_risk", "rate_term", "best_in_class", "p_bound", "epsilon_vc")
 _QUADRATURE = 1e-9
 
 
@@ -23,14 +23,15 @@ class Comparison(NamedTuple):
     only_second: list[str]
 
 
-def compare(first: pd.DataFrame, second: pd.DataFrame, exact: bool) -> Comparison:
-    if ("hypothesis_class" in first) != ("hypothesis_class" in second):
-        raise ConfigError("one folder is of experiment risk and the other of erm")
-    a, b = first.set_index("cell"), second.set_index("cell")
+def compare(first: Outcome, second: Outcome, exact: bool) -> Comparison:
+    experiments = first.description.experiment, second.description.experiment
+    if experiments[0] != experiments[1]:
+        raise ConfigError("one folder is of experiment {} and the other of {}".format(*experiments))
+    a, b = first.summary.set_index("cell"), second.summary.set_index("cell")
     shared = a.index.intersection(b.index, sort=False)
     only = [list(table.index.difference(shared, sort=False)) for table in (a, b)]
     a, b = a.loc[shared], b.loc[shared]
-    differs = _unequal(a, b) if exact else _beyond_error(a, b)
+    differs = _unequal(a, b) if exact else _beyond_error(a, b, first.description.table("summary"))
     differences: dict[str, list[str]] = {}
     for column, rows in differs.items():
         for cell in shared[rows]:
@@ -48,11 +49,14 @@ def _unequal(a: pd.DataFrame, b: pd.DataFrame) -> dict[str, Bools]:
     }
 
 
-def _beyond_error(a: pd.DataFrame, b: pd.DataFrame) -> dict[str, Bools]:
+def _beyond_error(a: pd.DataFrame, b: pd.DataFrame, summary: Table) -> dict[str, Bools]:
     """Welch's t for each number that both have, at a level shared out among them (Bonferroni)."""
-    columns = [column for column in (*_ESTIMATES, *_EXACT) if column in a and column in b]
+    estimates = summary.names_of(Role.ESTIMATE)
+    columns = [
+        column for column in estimates + summary.names_of(Role.EXACT) if column in a and column in b
+    ]
     apart = {column: np.abs(_values(a, column) - _values(b, column)) for column in columns}
-    tests = sum(np.isfinite(apart[column]).sum() for column in columns if column in _ESTIMATES)
+    tests = sum(np.isfinite(apart[column]).sum() for column in columns if column in estimates)
     freedom = [np.maximum(_values(table, "replicates") - 1, 1) for table in (a, b)]
     differs = {}
     for column in columns:
@@ -61,15 +65,17 @@ def _beyond_error(a: pd.DataFrame, b: pd.DataFrame) -> dict[str, Bools]:
         with np.errstate(invalid="ignore", divide="ignore"):
             welch = 1 / sum((v / total) ** 2 / f for v, f in zip(variances, freedom, strict=True))
         # A sampled limit has 15 degrees of freedom, whatever the number of replicates.
-        welch = np.nan_to_num(welch, nan=1.0) if column in _ESTIMATES else 15
+        welch = np.nan_to_num(welch, nan=1.0) if column in estimates else 15
         allowed = -special.stdtrit(welch, LEVEL / (2 * max(tests, 1))) * np.sqrt(total)
-        rounding = 1e-12 * np.abs(_values(a, column)) if column in _ESTIMATES else _QUADRATURE
+        rounding = 1e-12 * np.abs(_values(a, column)) if column in estimates else _QUADRATURE
         differs[column] = apart[column] > allowed + rounding
     return differs
 
 
 def _values(table: pd.DataFrame, column: str) -> Floats:
-    return np.asarray(table[column], float) if column in table else np.full(len(table), np.nan)
+    if column not in table:
+        return np.full(len(table), np.nan)
+    return table[column].to_numpy(float, na_value=np.nan)
 
 
 def _error(table: pd.DataFrame, column: str) -> Floats:
@@ -82,4 +88,6 @@ def _show(row: pd.Series, column: str, exact: bool) -> str:
     se = row.get(f"{column}_se", 0)
     if exact:
         return "empty" if pd.isna(row[column]) else str(row[column])
-    return f"{row[column]:.10g}" + (" (no error bar)" if pd.isna(se) else f" ± {se:.2g}" * bool(se))
+    if pd.isna(se):
+        return f"{row[column]:.10g} (no error bar)"
+    return f"{row[column]:.10g} ± {se:.2g}" if se else f"{row[column]:.10g}"

@@ -1,54 +1,60 @@
-"""The summary's main columns as text, for the terminal and the report."""
+"""The summary's headline columns as text, for the terminal and the report."""
 
 import math
+from typing import NamedTuple
 
 import pandas as pd
 
 from nnsim.output import labels
-from nnsim.output.results import Tables, experiment_of
-
-_STATUS = {"not_applicable": "n/a", "violated": "VIOLATED"}
-_COLUMNS = {
-    "risk": {"Bayes": "bayes_risk", "limit": "asymptotic_risk", "bound": "bound"},
-    "erm": {
-        "train": "train_error",
-        "best": "best_in_class",
-        "deviation": "deviation",
-        "P(dev>ε)": "p_deviation",
-        "bound": "p_bound",
-        "VC ε": "epsilon_vc",
-    },
-}
+from nnsim.output.outcome import Outcome
+from nnsim.schema import Headline
 
 
-def digest(tables: Tables, most: int) -> tuple[pd.DataFrame, str]:
-    """At most `most` rows, and a sentence that says so if some were left out."""
-    summary, note = tables["summary"], ""
-    texts = labels.traits(summary)
-    rows = summary
+class Digest(NamedTuple):
+    table: pd.DataFrame  # of text: `curve`, `m` and the headline's titles
+    left_aligned: list[str]
+    omission: str  # a sentence, if some cells were left out
+
+
+def digest(outcome: Outcome, most: int) -> Digest:
+    """At most `most` rows, spread evenly along each curve."""
+    summary = rows = outcome.summary
+    omission = ""
     if len(summary) > most:
         curves = summary.groupby("curve", sort=False)
         each = max(1, most // curves.ngroups)
         stride = -(-(curves["m"].transform("size") - 1) // max(each - 1, 0.5))
         rows = summary[curves.cumcount(ascending=False) % stride.clip(lower=1) == 0][:most]
-        note = f"Showing {len(rows):,} of {len(summary):,} cells; summary.csv has them all."
-    columns = {
-        "curve": labels.joined(texts.loc[rows.index], labels.varying(texts) or ["eta", "c", "d"]),
-        "m": [labels.size(m) for m in rows["m"]],
-        "risk ± se": list(map(with_error, rows["risk"], rows["risk_se"])),
-    }
-    shown = _COLUMNS[experiment_of(tables)] | {"train": "train_error"}
-    for title, name in shown.items():
-        if rows[name].notna().any():
-            columns[title] = list(map(_short, rows[name]))
-    columns["verdict"] = [_STATUS.get(status, status) for status in rows["bound_status"]]
-    return pd.DataFrame(columns), note
+        omission = f"Showing {len(rows):,} of {len(summary):,} cells; summary.csv has them all."
+    names = labels.Labels(outcome.description, summary)
+    texts = names.texts.loc[rows.index]
+    if varying := labels.varying(names.texts):
+        curve = list(labels.joined(texts, varying))
+    else:
+        curve = [", ".join(names.unusual(texts.iloc[0]))] * len(rows)
+    shown = [
+        h for h in outcome.description.headline if h.column in rows and rows[h.column].notna().any()
+    ]
+    columns = {"curve": curve, "m": [labels.size(m) for m in rows["m"]]}
+    columns |= {headline.title: _texts(rows, headline) for headline in shown}
+    left_aligned = ["curve", *(h.title for h in shown if h.with_error or h.spellings)]
+    return Digest(pd.DataFrame(columns), left_aligned, omission)
+
+
+def _texts(rows: pd.DataFrame, headline: Headline) -> list[str]:
+    values = rows[headline.column]
+    if headline.spellings:
+        return [headline.spellings.get(value, value) for value in values]
+    if headline.with_error:
+        errors = rows.get(f"{headline.column}_se", [math.nan] * len(rows))
+        return list(map(with_error, values, errors))
+    return list(map(_short, values))
 
 
 def with_error(value: float, se: float) -> str:
     """To the digits that the error allows, up to eight."""
     if not se > 0:
-        return f"{value:.4f}" + " (exact)" * (se == 0)
+        return f"{value:.4f} (exact)" if se == 0 else f"{value:.4f}"
     places = max(2, 1 - math.floor(math.log10(se)))
     if places > 8:
         return f"{value:.8f} ± {se:.0e}"

@@ -1,128 +1,91 @@
-"""The results folder. Only files that nnsim wrote are ever replaced or removed."""
+"""Writing a results folder. A manifest says which files are nnsim's, exactly as it wrote them."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 from nnsim import atomic
-from nnsim.errors import ConfigError
-from nnsim.output import tables as csv
-from nnsim.output.results import Tables
-from nnsim.version import FORMAT_VERSION
 
-_TABLES = [
-    "summary",
-    "replicates",
-    "checks",
-    "proof",
-    "rates",
-    "sample_size",
-    "picture_points",
-    "picture_eta",
-    "picture_regions",
-]
-_FIGURES = [
-    "risk",
-    "gap",
-    "excess_risk",
-    "nn_distance",
-    "proof",
-    "train_error",
-    "regions",
-    "partition",
-    "tail",
-    "deviation",
-    "tradeoff",
-]
-SIGNATURE = "drawn by nnsim"  # in each figure's metadata
-_MARKS = {  # what the start of each file holds, if nnsim wrote it
-    "run.json": b'"nnsim_version"',
-    "report.html": b'<meta name="generator" content="nnsim">',
-    **{f"{name}.csv": b"curve,seed," for name in _TABLES},
-}
+log = logging.getLogger("nnsim")
+
+MANIFEST = ".nnsim-files.json"
+PASSED = "passed"
+REPORT = "report.html"
+KEPT = "kept"
+
+Writer = Callable[[BinaryIO], object]
+Digests = dict[str, str]  # by path inside the folder
 
 
-def check_usable(out: Path) -> None:
-    blocker = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not blocker.is_dir():
-        raise ConfigError(f"cannot write results to {out}: {blocker} is a file")
-    foreign = [name for name, mark in _MARKS.items() if not _absent_or_marked(out / name, mark)]
-    if (out / "passed").exists() and (out / "passed").stat().st_size:
-        foreign.append("passed")
-    figures = [path for path in _figures(out) if not _absent_or_marked(path, SIGNATURE.encode())]
-    foreign += [str(path.relative_to(out)) for path in figures]
-    if foreign:
-        raise ConfigError(
-            f"{out} holds {', '.join(foreign)}, not as nnsim wrote it, and a run would replace "
-            "that; move it away or choose another --out"
-        )
-    read_record(out)
+def writer_of(data: bytes) -> Writer:
+    return lambda file: file.write(data)
 
 
-def _absent_or_marked(path: Path, mark: bytes) -> bool:
+def figure_files(names: Iterable[str]) -> list[str]:
+    return [f"figures/{name}.{kind}" for name in names for kind in ("png", "pdf")]
+
+
+def manifest(out: Path) -> Digests:
+    """Empty if it is absent or unreadable, which only means that more files are kept."""
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        listed = dict(json.loads((out / MANIFEST).read_bytes()))
+        return {name: digest for name, digest in listed.items() if _inside(name)}
+    return {}
+
+
+def _inside(name: str) -> bool:
+    return not Path(name).anchor and ".." not in Path(name).parts
+
+
+def _digest(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
-            start = file.read(-1 if path.suffix == ".pdf" else 400)  # a PDF's metadata come last
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except FileNotFoundError:
-        return True
-    return mark in start or not start
+        return None
 
 
-def _figures(out: Path) -> list[Path]:
-    return [out / "figures" / f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")]
+def holds(out: Path, digests: Digests) -> bool:
+    return all(_digest(out / name) == digest for name, digest in digests.items())
 
 
-def clear(out: Path) -> None:
-    """Remove all that could pass for the coming run's results; `passed` first."""
-    for name in ("passed", *_MARKS):
-        (out / name).unlink(missing_ok=True)
-    clear_report(out)
+def remove(out: Path, names: Iterable[str]) -> None:
+    """A file that the manifest does not vouch for may hold a user's edits, so it is only moved."""
+    known, kept = manifest(out), []
+    for name in dict.fromkeys(names):
+        path = out / name
+        digest = _digest(path)
+        with suppress(FileNotFoundError):  # another shard may be doing the same
+            if digest and digest != known.get(name) and path.stat().st_size:
+                (out / KEPT).mkdir(exist_ok=True)
+                path.replace(out / KEPT / f"{path.stem}-{digest[:8]}{path.suffix}")
+                kept.append(name)
+            elif digest:
+                path.unlink()
+    if kept:
+        log.warning(
+            "moved to %s, as edited or written by an earlier nnsim: %s", out / KEPT, ", ".join(kept)
+        )
 
 
-def clear_report(out: Path) -> None:
-    for path in (out / "report.html", *_figures(out)):
-        path.unlink(missing_ok=True)
-
-
-def write(out: Path, tables: Tables, record: Mapping[str, Any]) -> None:
-    """The summary comes last, so a folder that has one has every table."""
-    clear(out)
-    try:
-        atomic.write(out / "run.json", json.dumps(record, indent=2).encode() + b"\n")
-        for name in sorted(tables, key="summary".__eq__):
-            csv.write(tables[name], out / f"{name}.csv")
-    except BaseException:
-        clear(out)
-        raise
+def write(out: Path, writers: Mapping[str, Writer]) -> Digests:
+    """The files appear in the order given, and only once all of them are on disk."""
+    remove(out, writers)
+    digests = {}
+    with ExitStack() as renames:
+        for name, writer in reversed(list(writers.items())):
+            file = renames.enter_context(atomic.writing(out / name))
+            writer(file)
+            file.seek(0)
+            digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        listed = json.dumps(manifest(out) | digests, indent=2, sort_keys=True)
+        atomic.write(out / MANIFEST, listed.encode() + b"\n")
+    return digests
 
 
 def mark_passed(out: Path) -> None:
-    atomic.write(out / "passed", b"")
-
-
-def read_record(out: Path) -> dict[str, Any]:
-    """Empty if there is none: a summary alone is enough to compare with, or to draw."""
-    path = out / "run.json"
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes() or "{}")
-        newer = record and record["format_version"] > FORMAT_VERSION
-    except FileNotFoundError:
-        return {}
-    except (ValueError, KeyError, TypeError) as error:
-        raise ConfigError(f"{path} is damaged ({error}); remove it to go on without it") from error
-    if newer:
-        raise ConfigError(f"{out} was written by a newer nnsim ({record.get('nnsim_version')})")
-    return record
-
-
-def read(out: Path, only_summary: bool = False) -> Tables:
-    """Without the replicates, which can be huge and which nothing drawn or compared needs."""
-    if not (out / "summary.csv").is_file():
-        raise ConfigError(f"{out} is not a finished results folder: it has no summary.csv")
-    read_record(out)
-    names = ["summary"] if only_summary else [name for name in _TABLES if name != "replicates"]
-    paths = {name: out / f"{name}.csv" for name in names}
-    tables = {name: csv.read(path) for name, path in paths.items() if path.is_file()}
-    csv.check_summary(tables["summary"], paths["summary"])
-    return tables
+    atomic.write(out / PASSED, b"")

@@ -1,33 +1,33 @@
 """Tables as CSV files that pandas, R and spreadsheets all read as meant."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from nnsim import atomic
 from nnsim.errors import ConfigError
+from nnsim.schema import Column, Description, Kind
 
 # A spreadsheet would run text that starts like this. A leading apostrophe keeps it text.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
-_TEXT = ("cell", "curve", "eta", "marginal", "rule")  # names, even if they look like numbers
-_WHOLE = ("k", "m_from", "m_to", "m_measured", "m_required", "m_required_loose", "hypotheses")
+_DTYPES = {Kind.TEXT: "str", Kind.WHOLE: "Int64"}
 # Earlier pandas misreads the last digit unless asked; later pandas warns if it is asked.
 _OLD_PANDAS = [int(part) for part in pd.__version__.split(".")[:2]] < [3, 1]
-EXACT_FLOATS = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
+EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
-def write(table: pd.DataFrame, path: Path) -> None:
+def write(table: pd.DataFrame, file: BinaryIO) -> None:
     spelled = {
-        name: column.map({value: _spell(value) for value in column.dropna().unique()}.get)
+        str(name): column.map({value: _spell(value) for value in column.dropna().unique()}.get)
         if column.dtype != object
         else pd.Series([_spell(value) for value in column], column.index, dtype=object)
         for name, column in table.items()
         if is_bool_dtype(column) or not is_numeric_dtype(column)
     }
-    with atomic.writing(path) as file:
-        table.assign(**spelled).to_csv(file, index=False, lineterminator="\n", encoding="utf-8")
+    table.assign(**spelled).to_csv(file, index=False, lineterminator="\n", encoding="utf-8")
 
 
 def _spell(value: object) -> object:
@@ -36,11 +36,14 @@ def _spell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def read(path: Path) -> pd.DataFrame:
+def read(path: Path, columns: Iterable[Column] = (), rows: int | None = None) -> pd.DataFrame:
     try:
-        table = pd.read_csv(
+        table: pd.DataFrame = pd.read_csv(
             path,
-            dtype=dict.fromkeys(_TEXT, str) | dict.fromkeys(_WHOLE, "Int64"),
+            dtype={
+                column.name: _DTYPES[column.kind] for column in columns if column.kind in _DTYPES
+            },
+            nrows=rows,
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
@@ -65,21 +68,21 @@ def _unspell(value: object) -> object:
     return str(value)[1:] if guarded else value
 
 
-def check_summary(summary: pd.DataFrame, path: Path) -> None:
+def check_summary(summary: pd.DataFrame, description: Description, path: Path) -> None:
     """Catch what editing does to a table, so that it is not drawn or compared as if whole."""
-    needed = ["cell", "m", "replicates", "risk", "risk_se", "bayes_risk", "bound_status"]
-    if missing := [name for name in needed if name not in summary]:
+    columns = [*description.identity, *description.table("summary").columns]
+    filled = [column.name for column in columns if column.always_filled]
+    if missing := [name for name in filled if name not in summary]:
         raise ConfigError(f"{path}: no column {', '.join(missing)}")
     if summary.empty:
         raise ConfigError(f"{path}: no rows")
     faults = {
         "repeats a cell": summary["cell"].duplicated(),
-        "is incomplete": summary[[name for name in needed if name != "risk_se"]].isna().any(axis=1),
+        "is incomplete": summary[filled].isna().any(axis=1),
     }
-    errors = [name for name in summary if name.endswith(("_se", "_lo", "_hi"))]
-    for name in summary.columns.intersection(["m", "bound", *errors, *(e[:-3] for e in errors)]):
+    for name in summary.columns.intersection([c.name for c in columns if c.kind == Kind.NUMBER]):
         unreadable = pd.to_numeric(summary[name], errors="coerce").isna() & summary[name].notna()
         faults[f"has no number in {name}"] = unreadable
     for fault, rows in faults.items():
         if rows.any():
-            raise ConfigError(f"{path}:{rows.idxmax() + 2}: this row {fault}")
+            raise ConfigError(f"{path}:{rows.index[rows][0] + 2}: this row {fault}")

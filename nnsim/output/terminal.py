@@ -2,21 +2,20 @@
 
 import textwrap
 
-from nnsim.output import verdicts
 from nnsim.output.digest import digest
-from nnsim.output.results import Tables
+from nnsim.output.outcome import Outcome
 
 WIDTH = 100
 _MOST_ROWS = 72
 
 
-def render(tables: Tables) -> str:
-    table, note = digest(tables, _MOST_ROWS)
+def render(outcome: Outcome) -> str:
+    table, left_aligned, omission = digest(outcome, _MOST_ROWS)
     curves, numbers = list(table.pop("curve")), [list(table.columns), *table.to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*numbers, strict=True)]
     header, *rows = (
         "  ".join(
-            text.ljust(width) if title in ("risk ± se", "verdict") else text.rjust(width)
+            text.ljust(width) if title in left_aligned else text.rjust(width)
             for text, width, title in zip(row, widths, numbers[0], strict=True)
         ).rstrip()
         for row in numbers
@@ -29,6 +28,6 @@ def render(tables: Tables) -> str:
         if curve != previous and not beside:
             lines += textwrap.wrap(f"{curve}:", WIDTH)
         lines.append((curve if curve != previous and beside else "").ljust(margin) + row)
-    sentences = [note, *verdicts.findings(tables), verdicts.headline(tables)]
+    sentences = [omission, *outcome.description.findings, outcome.verdict()]
     wrapped = (textwrap.fill(text, WIDTH, subsequent_indent="  ") for text in sentences if text)
     return "\n".join([*lines, "", *wrapped])

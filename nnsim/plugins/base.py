@@ -15,7 +15,7 @@ import cloudpickle
 
 from nnsim.errors import ConfigError, PluginError
 from nnsim.plugins.fingerprint import fingerprint
-from nnsim.registry import Family
+from nnsim.registry import Family, field_values
 
 
 @dataclass(frozen=True)
@@ -55,21 +55,25 @@ class Plugin:
 @dataclass(frozen=True, kw_only=True)
 class Plugged(Family):
     plugin: Plugin
-    arguments: tuple[tuple[str, Any], ...]
+    arguments: tuple[tuple[str, object], ...]
 
     @property
     def name(self) -> str:
         return self.plugin.name
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         return dict(self.arguments)
 
     @property
-    def source(self) -> str:
+    def code_digest(self) -> str:
         return self.plugin.digest
 
-    def call(self, *args: Any) -> Any:
+    def identity(self) -> list[object]:
+        """By its code and not by its file's path, which `submit` changes."""
+        return [self.name, self.code_digest, field_values(self, without=["plugin"])]
+
+    def call(self, *args: object) -> Any:
         with self.blamed():
             return self.plugin.function(*args, **self.parameters)
 

@@ -4,40 +4,37 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from nnsim.arrays import Bools, Floats
+from nnsim.cost import Cost
 from nnsim.errors import ConfigError, PluginError
-from nnsim.learners.rule import Cost, Prediction, Problem, Rule, against_bayes
+from nnsim.learners.rule import Scores, TrainingSet, WholeSetRule
 from nnsim.neighbors.sample import Sample
 from nnsim.plugins.base import Plugged
 
 
 @dataclass(frozen=True, kw_only=True)
-class PluginClassifier(Plugged, Rule):
+class PluginClassifier(Plugged, WholeSetRule):
     @cached_property
-    def source(self) -> str:
+    def code_digest(self) -> str:
         """With the version of the estimator's library, whose numbers these really are."""
         library = type(self.call()).__module__.partition(".")[0]
-        return f"{super().source} {getattr(sys.modules.get(library), '__version__', '')}"
+        return f"{super().code_digest} {getattr(sys.modules.get(library), '__version__', '')}"
 
     def probe(self, d: int) -> None:
         estimator = self.call()
         if not all(callable(getattr(estimator, method, None)) for method in ("fit", "predict")):
             raise ConfigError(f"{self.plugin} must return an object with fit and predict methods")
 
-    def predict(
-        self, problems: Sequence[Problem], sample: Sample
-    ) -> Iterator[tuple[int, Prediction]]:
-        training, queries = sample.training().read(max(p.m for p in problems)), sample.queries()
+    def predict(self, sets: Sequence[TrainingSet], sample: Sample) -> Iterator[tuple[int, Scores]]:
+        longest, queries = sample.training().read(max(m for _, m in sets)), sample.queries()
         seed = int(sample.streams.of("estimator").integers(2**31))
-        for position, problem in enumerate(problems):
-            x, coins = training.take(slice(problem.m))
-            asked = queries.x[: sample.queries_at(problem.m)]
-            votes = self._votes(x, coins < problem.eta(x), asked, seed)
-            yield position, against_bayes(votes, problem.eta(sample.test.x))
+        for position, (source, m) in enumerate(sets):
+            training, asked = longest.take(slice(m)), queries.x[: sample.queries_at(m)]
+            votes = self._votes(training.x, source.labels(training), asked, seed)
+            yield position, Scores(np.where(votes, 1.0, -1.0))
 
     def _votes(self, x: Floats, labels: Bools, queries: Floats, seed: int) -> Bools:
         if labels.all() or not labels.any():  # many estimators refuse to fit one class
@@ -51,14 +48,16 @@ class PluginClassifier(Plugged, Rule):
             raise PluginError(f"{self.plugin} must predict one label, 0 or 1, per point")
         return np.asarray(predicted == 1)
 
-    def cost(self, problems: Sequence[Problem], queries: int) -> Cost:
-        d, ms = problems[0].d, [problem.m for problem in problems]
+    def cost(self, sets: Sequence[TrainingSet], d: int, queries: int) -> Cost:
+        ms = [m for _, m in sets]
         seconds = sum(2e-3 + (m + queries) * d * 1e-6 for m in ms)  # a guess
         return Cost(seconds, 32 * (max(ms) + queries) * (d + 1))
 
 
-def _set_random_state(estimator: Any, seed: int) -> None:
-    if hasattr(estimator, "get_params"):  # reaches into pipelines too
+def _set_random_state(estimator: object, seed: int) -> None:
+    if hasattr(estimator, "get_params") and hasattr(
+        estimator, "set_params"
+    ):  # reaches into pipelines too
         names = [name for name in estimator.get_params() if name.endswith("random_state")]
         if names:
             estimator.set_params(**dict.fromkeys(names, seed))

@@ -70,4 +70,5 @@ class PluginEta(Plugged, Eta):
 
 
 def _show(point: Floats) -> str:
-    return ", ".join(f"{value:.10g}" for value in point[:8]) + ", ..." * (len(point) > 8)
+    shown = ", ".join(f"{value:.10g}" for value in point[:8])
+    return f"{shown}, ..." if len(point) > 8 else shown

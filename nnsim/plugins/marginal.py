@@ -49,7 +49,7 @@ class PluginMarginal(Plugged, Marginal):
         return read
 
     def on_cube(self, d: int) -> bool:
-        return _probed_reach(self, d) <= 1
+        return _largest_probed_coordinate(self, d) <= 1
 
     def probe(self, d: int) -> None:
         first, second = (self.sample(fixed("probe"), 16, d, ConfigError) for _ in range(2))
@@ -58,5 +58,5 @@ class PluginMarginal(Plugged, Marginal):
 
 
 @lru_cache(maxsize=256)
-def _probed_reach(marginal: PluginMarginal, d: int) -> float:
+def _largest_probed_coordinate(marginal: PluginMarginal, d: int) -> float:
     return float(np.abs(marginal.sample(fixed("probe"), batch_size(d), d)).max())

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scipy import special
 
@@ -26,7 +26,7 @@ class Check(NamedTuple):
     def passed(self) -> bool:
         return bool(self.value <= self.limit + self.allowance)
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, object]:
         message = self.claim
         if not self.passed:
             message = (
@@ -51,6 +51,8 @@ def bernstein(variance: float, largest: float) -> float:
 def binomial(probability: float, trials: int) -> float:
     """How far a share of independent trials may exceed the probability."""
     most = bisect.bisect(
-        range(trials), False, key=lambda count: special.bdtrc(count, trials, probability) <= LEVEL
+        range(trials),
+        False,
+        key=lambda count: bool(special.bdtrc(count, trials, probability) <= LEVEL),
     )
     return max(most / trials - probability, 0) + ROUNDING

@@ -35,10 +35,6 @@ class Estimate(NamedTuple):
         low, high = min(low, self.value), max(high, self.value)
         return self._replace(lo=max(self.lo, low), hi=min(self.hi, high))
 
-    def columns(self, name: str, interval: bool = False) -> dict[str, float]:
-        ends = {f"{name}_lo": self.lo, f"{name}_hi": self.hi} if interval else {}
-        return {name: self.value, f"{name}_se": self.se, **ends}
-
 
 def exact(value: float) -> Estimate:
     return Estimate(value, 0.0, value, value)

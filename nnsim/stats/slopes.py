@@ -17,10 +17,10 @@ _MOST_BLOCKS = 256
 
 
 def fitting_range(estimates: Sequence[Estimate]) -> list[int]:
-    """Positions in the upper half of the longest resolved stretch, as rates are asymptotic."""
+    """The upper half of the longest run of resolved points, since rates are asymptotic."""
     resolved = [e.lo > 0 and e.value > _RESOLVED * e.spread for e in estimates]
-    stretches = itertools.groupby(range(len(resolved)), resolved.__getitem__)
-    runs = [list(run) for ok, run in stretches if ok]
+    groups = itertools.groupby(range(len(resolved)), resolved.__getitem__)
+    runs = [list(run) for ok, run in groups if ok]
     longest = max(reversed(runs), key=len, default=[])
     return longest[-max(3, (len(longest) + 1) // 2) :] if len(longest) > 1 else []
 

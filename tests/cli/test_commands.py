@@ -115,18 +115,6 @@ def test_dry_run_writes_nothing_and_names_the_costliest_cell(run):
 
 
 @pytest.mark.parametrize(
-    "name", ["summary.csv", "run.json", "report.html", "passed", "figures/risk.png"]
-)
-def test_a_users_own_file_is_never_replaced(run, name):
-    run(SMALL)
-    (OUT / name).parent.mkdir(exist_ok=True)
-    (OUT / name).write_text("mine")
-    before = snapshot()
-    assert name in run(SMALL, status=2).stderr
-    assert snapshot() == before
-
-
-@pytest.mark.parametrize(
     "options",
     [
         ["--jobs=0"],

@@ -8,16 +8,32 @@ import pytest
 from scipy import integrate, stats
 
 from nnsim import distributions  # noqa: F401
-from nnsim.distributions.exact import limits
+from nnsim.distributions import exact
+from nnsim.distributions.eta import IntegrableEta
 from nnsim.distributions.marginals import Beta, Normal, Uniform
+from nnsim.learners.knn import Majority
 from nnsim.registry import DEFINITIONS
+from tests.helpers import ROOT, code_blocks
 
-FAMILIES = list(DEFINITIONS["eta"])
+
+def family_in_the_manual():
+    """The example under "Adding an eta family", without the run at its end."""
+    blocks = code_blocks((ROOT / "docs/architecture.md").read_text("utf-8"))
+    (text,) = [text for _, text in blocks if '@register("eta", "tent")' in text]
+    exec(text.partition("assert nnsim.run")[0], {"__name__": __name__})
+    return DEFINITIONS["eta"].pop("tent")
+
+
+FAMILIES = DEFINITIONS["eta"] | {"tent": family_in_the_manual()}
 CS = [0, 0.01, 0.5, 1, 7.3, 1000]
 
 
 def build(name, **fields):
-    return DEFINITIONS["eta"][name].build(**fields)
+    return FAMILIES[name].build(**fields)
+
+
+def exact_risks(eta, d, k):
+    return exact.exact_risks(eta, d, k and Majority(k))
 
 
 def mistakes(eta, k):
@@ -54,21 +70,23 @@ def test_exact_quantities_match_sampling(name, d, marginal):
     eta = build(name, c=1.3, marginal=marginal)
     values = eta(eta.marginal.sample(np.random.default_rng(1), 200_000, d))
     for k in (None, 1, 5):
-        terms, exact = mistakes(values, k), limits(eta, d, k).limit
+        terms, limit = mistakes(values, k), exact_risks(eta, d, k).limit
         assert (
-            abs(terms.mean() - exact.value) <= 4.5 * math.hypot(stats.sem(terms), exact.se) + 1e-12
+            abs(terms.mean() - limit.value) <= 4.5 * math.hypot(stats.sem(terms), limit.se) + 1e-12
         )
 
 
 @pytest.mark.parametrize("c", CS)
 @pytest.mark.parametrize(
-    "name", [n for n in FAMILIES if not build(n).impossible(1, 1) and build(n).takes]
+    "name", [n for n in FAMILIES if not build(n).impossible(1, 1) and build(n).config_keys]
 )
 def test_exact_quantities_match_a_fine_sum(name, c):
     eta = build(name, c=c)
     values = eta((np.arange(2_000_000)[:, None] + 0.5) / 1e6 - 1)
     for k in (None, 1, 3):
-        assert limits(eta, 1, k).limit.value == pytest.approx(mistakes(values, k).mean(), rel=1e-5)
+        limit, truth = exact_risks(eta, 1, k).limit, mistakes(values, k).mean()
+        # A family that declares no kinks has a sampled limit, with a standard error.
+        assert abs(limit.value - truth) <= 1e-5 * truth + 4.5 * limit.se <= 0.05 * truth + 1e-12
 
 
 @pytest.mark.parametrize("c", CS)
@@ -82,17 +100,16 @@ def test_closed_forms_match_quadrature(name, c):
 
 
 @pytest.mark.parametrize("c", [0, 0.3, 2.5, 1000])
-@pytest.mark.parametrize("name", [name for name in FAMILIES if build(name).takes])
+@pytest.mark.parametrize(
+    "name", [name for name in FAMILIES if isinstance(build(name), IntegrableEta)]
+)
 def test_primitive_matches_a_fine_sum(name, c):
     eta = build(name, c=c)
-    corner = np.array([0.37, -0.2][: eta.width or 1])
+    corner = np.array([0.37, -0.2][: eta.coordinates_read or 1])
     side = 400_000 if len(corner) == 1 else 1200
     axes = [(np.arange(side) + 0.5) / side * (end + 1) - 1 for end in corner]
     total = (2 * eta(np.stack(np.meshgrid(*axes), axis=-1)) - 1).mean() * np.prod((corner + 1) / 2)
-    try:
-        assert eta.primitive(corner[None])[0] == pytest.approx(total, abs=3e-6)
-    except NotImplementedError:
-        pytest.skip("erm refuses this family")
+    assert eta.primitive(corner[None])[0] == pytest.approx(total, abs=3e-6)
 
 
 def test_primitive_of_a_diagonal_step():
@@ -112,11 +129,11 @@ def test_waves_have_their_closed_forms(c):
         ) / 2
 
     size, square = moments(c / 0.3)
-    sine = limits(build("sine", c=c, amplitude=0.3), 1, 1)
+    sine = exact_risks(build("sine", c=c, amplitude=0.3), 1, 1)
     assert sine.bayes.value == pytest.approx(0.5 - 0.3 * size, abs=1e-12)
     assert sine.limit.value == pytest.approx(0.5 - 2 * 0.3**2 * square, abs=1e-12)
     size, square = moments(2 * c)
-    board = limits(build("checkerboard", c=c), 2, 1)
+    board = exact_risks(build("checkerboard", c=c), 2, 1)
     assert board.bayes.value == pytest.approx(0.5 - size**2 / 2, abs=1e-12)
     assert board.limit.value == pytest.approx(0.5 - square**2 / 2, abs=1e-12)
 
@@ -129,24 +146,24 @@ def test_radial_in_the_plane_to_ten_digits(c, radius):
 
     kinks = [r for r in (radius - 0.5 / c, radius, radius + 0.5 / c, 1) if 0 < r < 2**0.5]
     truth = integrate.quad(term, 0, 2**0.5, points=kinks, epsabs=1e-13, limit=200)[0]
-    bayes = limits(build("radial", c=c, radius=radius), 2, 1).bayes
+    bayes = exact_risks(build("radial", c=c, radius=radius), 2, 1).bayes
     assert (bayes.value, bayes.se) == (pytest.approx(truth, abs=1e-10), 0)
 
 
 def test_a_sampled_limit_carries_its_error():
-    assert 0 < limits(build("radial"), 5, 1).limit.se < 1e-4
+    assert 0 < exact_risks(build("radial"), 5, 1).limit.se < 1e-4
 
 
 @pytest.mark.parametrize("k", [1, 3, 15, 101, 10_001])
 def test_ramp_limit_for_odd_and_even_k(k):
     for either in (k, k + 1):
-        limit = limits(build("ramp", c=0.5), 1, either).limit.value
+        limit = exact_risks(build("ramp", c=0.5), 1, either).limit.value
         assert limit == pytest.approx((k + 3) / (4 * (k + 2)), abs=1e-12)
 
 
 def test_gaussian_bayes_risks():
     def bayes(d, **parameters):
-        return limits(build("gaussians", **parameters), d, 1).bayes.value
+        return exact_risks(build("gaussians", **parameters), d, 1).bayes.value
 
     assert bayes(8, shift=2.56) == pytest.approx(0.100273, abs=5e-7)
     assert bayes(8, shift=0, scale=2) == pytest.approx(0.090013, abs=5e-7)

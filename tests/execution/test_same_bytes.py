@@ -1,12 +1,13 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from nnsim.execution.store import numerical_environment
 from nnsim.neighbors import sample
-from tests.helpers import BUMP, MIXED, ROOT, csv_bytes, results, table
+from nnsim.version import FORMAT_VERSION, NUMERICAL_VERSION
+from tests.helpers import BUMP, MIXED, ROOT, csv_bytes, parts, results, table
 
 
 @pytest.mark.parametrize("experiment", MIXED)
@@ -78,11 +79,13 @@ def test_block_size_and_list_order_change_nothing_and_the_seed_does(monkeypatch)
 @pytest.mark.parametrize("experiment", ["risk", "erm"])
 def test_the_numbers_change_only_with_the_numerical_version(run, experiment):
     """If this fails after a deliberate change, raise NUMERICAL_VERSION: stored rows are stale."""
-    fixture = ROOT / "tests/fixtures/format-1" / experiment
-    record = json.loads((fixture / "run.json").read_text())
-    if not numerical_environment().startswith("numerics 1 "):
-        pytest.skip("the fixture is from numerical version 1")
-    run(record["config"])
+    fixture = ROOT / f"tests/fixtures/format-{FORMAT_VERSION}" / experiment
+    with np.load(parts(fixture)[0]) as part:
+        stored_by = str(part["environment"]).split()[:2]
+    assert stored_by == ["numerics", str(NUMERICAL_VERSION)], (
+        "run the fixture's config into it anew"
+    )
+    run(json.loads((fixture / "run.json").read_text())["config"])
     pd.testing.assert_frame_equal(
-        table("replicates"), table("replicates", fixture), rtol=1e-6, atol=1e-14
+        table("replicates"), table("replicates", fixture), rtol=1e-6, atol=0
     )

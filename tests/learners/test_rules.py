@@ -18,9 +18,9 @@ def predict(**config):
     """The rule's votes, with the training set and the test points that they came from."""
     (cell,) = load({"d": 3, "m": 600, "eta": "checkerboard"} | config).cells
     sample = Sample.draw(Streams(0, 0), cell.eta.marginal, cell.d, 400, 0)
-    x, coins = sample.training().read(cell.m)
-    ((_, prediction),) = cell.rule.predict([cell], sample)
-    return prediction, x, coins < cell.eta(x), sample.test.x
+    training = sample.training().read(cell.m)
+    ((_, prediction),) = cell.estimator.observe([cell.problem], sample)
+    return prediction, training.x, cell.eta.labels(training), sample.test.x
 
 
 @pytest.mark.parametrize("k", [1, 5, 201])

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from nnsim.distributions.source import Points
 from nnsim.neighbors.compiled import grid, screen, select
 from nnsim.neighbors.compiled.heap import sort_heaps
-from nnsim.neighbors.sample import Points
 from nnsim.neighbors.search import Search, narrow
 
 SEARCHES = pytest.mark.parametrize(

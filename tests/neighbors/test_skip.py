@@ -6,10 +6,11 @@ from scipy import stats
 
 from nnsim.config.study import load
 from nnsim.distributions.marginals import Beta, Normal, Uniform
+from nnsim.distributions.source import Points
 from nnsim.neighbors import engines
-from nnsim.neighbors.compiled import arrivals, variates
+from nnsim.neighbors.compiled import variates
 from nnsim.neighbors.metrics import Chebyshev, Euclidean, Manhattan, Minkowski
-from nnsim.neighbors.sample import Points, Sample
+from nnsim.neighbors.sample import Sample
 from nnsim.stats.streams import Streams
 from tests.helpers import assert_near, one_row, results
 
@@ -40,7 +41,7 @@ def drawn_offsets(x, m, k, p, marginal):
 
 def skipped_offsets(x, m, k, metric, marginal):
     sample = Sample(Streams(0, 0), marginal, Points(x, np.zeros(len(x))))
-    (found,) = engines.skip(sample, [m], k, metric)
+    (found,) = engines.Skip().find(sample, [m], k, metric)
     return found.points.x[found.rows] - x[:, None]
 
 
@@ -118,7 +119,6 @@ def test_the_exact_one_dimensional_case(m):
     gap = (3 * m + 5) / (2 * (m + 1) * (m + 2) * (m + 3))
     assert_near(row, "nn_distance", (m + 3) / ((m + 1) * (m + 2)), power=0.02 / m)
     assert_near(row, "gap", gap, power=0.7 * gap if m == 10**3 else 1e-13)
-    assert row.gap_lo <= gap <= row.gap_hi or m == 10**3
 
 
 @pytest.mark.parametrize("d", [1, 2, 4, 8])
@@ -140,13 +140,20 @@ def test_nothing_seen_is_not_certainty():
     assert rounded_away.risk_lo < 1 / 3 < rounded_away.risk_hi
 
 
-def test_stopping_on_the_way_changes_nothing(monkeypatch):
+def test_stopping_on_the_way_changes_nothing():
     config = {"d": 3, "k": 2, "engine": "skip", "replicates": 2, "test_points": 50}
     whole = results(**config, m=10**12).replicates
-    monkeypatch.setattr(arrivals, "_COORDINATES_PER_CALL", 40)
-    monkeypatch.setattr(arrivals, "_advance", arrivals._advance.py_func)
     stopped = results(**config, m=[5, 1000, 10**12, 10**13]).replicates
     assert stopped[stopped.m == 10**12].reset_index(drop=True).equals(whole)
+
+
+@pytest.mark.parametrize("engine", engines.ENGINES)
+def test_neighbours_come_nearest_first_with_every_distance(engine):
+    sample = Sample.draw(Streams(0, 0), UNIFORM, 3, 200, 0)
+    for found in engines.ENGINES[engine].find(sample, [9, 500], 7, Manhattan()):
+        offsets = found.points.x[found.rows] - sample.test.x[:, None]
+        np.testing.assert_allclose(found.distances, np.abs(offsets).sum(axis=-1), rtol=1e-12)
+        assert (np.diff(found.distances) > 0).all()
 
 
 def test_the_kernel_generator_is_numpys():

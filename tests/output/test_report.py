@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 import nnsim
-from nnsim.output import folder
+from nnsim import stored
+from nnsim.experiments.risk.declaration import DECLARATION
 from nnsim.output.figures import charts
 from nnsim.output.figures.layout import Layout
+from nnsim.schema import Figure
 from tests.helpers import OUT, ROOT, SMALL, program, require, results, table
 
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("format-*/*"))
@@ -39,7 +41,8 @@ def test_stored_folders_open_in_every_later_version(cli, run, fixture):
     cli("compare", "old", OUT)
     for path in fixture.glob("*.csv"):
         assert set(table(path.stem, fixture)) <= set(table(path.stem))
-    run(SMALL, "--out=old")
+    run(json.loads(Path("old/run.json").read_text())["config"], "--out=old")
+    cli("compare", fixture, "old")
     assert not list(Path("old/figures").iterdir())
 
 
@@ -61,7 +64,7 @@ def test_stored_folders_open_in_every_later_version(cli, run, fixture):
 def test_odd_grids_draw(run, config):
     base = {"eta": "ramp"} if "experiment" in config else SMALL
     run(base | config)
-    drawn = list(charts(folder.read(OUT)))
+    drawn = list(charts(stored.read(OUT)))
     for chart in drawn:
         chart.figure.draw_without_rendering()
     assert len(drawn) >= 3
@@ -69,7 +72,8 @@ def test_odd_grids_draw(run, config):
 
 def test_the_layout_follows_what_varies():
     def layout(**grid):
-        return Layout(results(**SMALL | {"replicates": 2, "test_points": 2} | grid).summary)
+        summary = results(**SMALL | {"replicates": 2, "test_points": 2} | grid).summary
+        return Layout(DECLARATION, summary, Figure("risk", "title", "caption"))
 
     usual = layout(d=[1, 2], eta=["ramp", "radial"])
     assert (usual.x, usual.colours, usual.omission) == ("m", ["d=1", "d=2"], "")
@@ -97,9 +101,9 @@ def test_names_stay_text():
     assert "&lt;script&gt;" in page
     assert ",'=1+1 <script>" in text
     assert ",'@x," in text
-    tables = folder.read(OUT)
-    assert set(tables["summary"].eta) == set(names)
-    legend = next(charts(tables)).figure.legends[0]
+    outcome = stored.read(OUT)
+    assert set(outcome.summary.eta) == set(names)
+    legend = next(charts(outcome)).figure.legends[0]
     assert r" _\$\x\$ & \$" in [entry.get_text() for entry in legend.texts]
 
 

@@ -3,35 +3,37 @@
 from dataclasses import dataclass
 from typing import Any
 
-from nnsim.experiments.protocol import Cell
+from nnsim.distributions.eta import IntegrableEta
+from nnsim.experiments.eta_cell import EtaCell
 from nnsim.learners.erm import HypothesisClass
-from nnsim.registry import Family
 
 
 @dataclass(frozen=True, kw_only=True)
-class ErmCell(Cell):
-    hypothesis_class: HypothesisClass
+class ErmCell(EtaCell):
+    needs_no_draws = ("epsilon", "delta")
+
+    eta: IntegrableEta  # any other is refused
+    hypothesis_class: HypothesisClass[Any]
     epsilon: float
     delta: float
 
     def refusal(self) -> tuple[str, str] | None:
-        if "marginal" not in self.eta.takes:
+        if "marginal" not in self.eta.config_keys:
             return "eta", f"erm needs the uniform marginal, and {self.eta.name} brings its own"
-        reason = self.hypothesis_class.refusal(self.eta, self.d)
-        return ("hypothesis_class", reason) if reason else None
+        obstacle: str | None = "its integral is not known"
+        if isinstance(self.eta, IntegrableEta):
+            obstacle = self.eta.why_not_integrable(self.d)
+        if obstacle:
+            reason = f"erm needs exact true errors, and for {self.eta} at d = {self.d} {obstacle}"
+            return "hypothesis_class", reason
+        fault = self.hypothesis_class.refusal(self.eta, self.d)
+        return ("hypothesis_class", fault) if fault else None
 
-    def traits(self) -> dict[str, Any]:
+    def traits(self) -> dict[str, object]:
         levels = {"epsilon": self.epsilon, "delta": self.delta}
         return {**super().traits(), "class": self.hypothesis_class, **levels}
 
-    def families(self) -> dict[str, Family]:
-        return {"eta": self.eta, "hypothesis_class": self.hypothesis_class}
-
-    def work(self) -> tuple[object, ...]:
-        """Without epsilon and delta, so that lists of them need no new draws."""
-        return "erm", self.eta, self.c, self.d, self.m, self.hypothesis_class
-
-    def columns(self, m: int | None) -> dict[str, Any]:
+    def columns(self, m: int | None) -> dict[str, object]:
         return {
             "eta": self.eta.name,
             "d": self.d,

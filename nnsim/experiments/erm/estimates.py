@@ -15,9 +15,11 @@ def estimates(cell: ErmCell, rows: Floats) -> dict[str, Estimate]:
     # If the learner nearly always makes one choice, another is a rare event. It costs at most
     # twice its sample's deviation, which will be among the largest.
     settled = np.count_nonzero(risk != np.median(risk)) < _FEW
-    choice = 2 * max(deviation.max(), 1 / cell.m) * (cell.hypothesis_class.count(cell.d) > 1)
+    other_choice = 0.0
+    if settled and cell.hypothesis_class.count(cell.d) > 1:
+        other_choice = min(2 * max(deviation.max(), 1 / cell.m), 1)
     return {
         "train_error": mean_of(train_error, 1 / (cell.m * count)),
-        "risk": mean_of(risk, settled * min(choice, 1) / count).within(0, 1),
+        "risk": mean_of(risk, other_choice / count).within(0, 1),
         "deviation": mean_of(deviation, 1 / (cell.m * count)),
     }

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from nnsim.arrays import Floats
+from nnsim.cost import Cost
 from nnsim.experiments.erm.cell import ErmCell
+from nnsim.experiments.erm.declaration import DECLARATION
 from nnsim.experiments.erm.estimates import estimates
-from nnsim.experiments.protocol import BOUND_STATUSES, CHECK_COLUMNS, COMMON_GRID, D, Experiment
+from nnsim.experiments.eta_cell import DIMENSION, ETA_GRID
+from nnsim.experiments.protocol import Experiment, register_experiment
 from nnsim.learners.erm import Fit
-from nnsim.learners.rule import Cost
 from nnsim.neighbors.sample import TrainingSequence
 from nnsim.parameters import Choice, Number, Parameter
+from nnsim.schema import Description
 from nnsim.stats.intervals import Estimate
 from nnsim.stats.streams import Streams
 
@@ -21,36 +25,24 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+@register_experiment
 class Erm(Experiment[ErmCell]):
-    name = "erm"
+    declaration = DECLARATION
     cell = ErmCell
     grid: ClassVar = {
-        "d": Parameter(D, 1),
-        **COMMON_GRID,
+        "d": Parameter(DIMENSION, 1),
+        **ETA_GRID,
         "hypothesis_class": Parameter(
             Choice("hypothesis_class"), {"family": "thresholds", "size": [1, 10, math.inf]}
         ),
         "epsilon": Parameter(Number(1e-5, 1), 0.1),
         "delta": Parameter(Number(1e-100, 1, below=True), 0.05),
     }
-    replicates = 1000
-    estimated = Fit._fields
+    default_replicates = 1000
+    precision_columns = ("risk", "train_error", "deviation")
     row_length = len(Fit._fields)
-    columns: ClassVar = {
-        "summary": """hypotheses log_hypotheses vc_dimension replicates bayes_risk best_in_class
-            train_error train_error_se risk risk_se deviation deviation_se deviation_quantile
-            p_deviation p_deviation_lo p_deviation_hi p_bound p_bound_loose epsilon_bound
-            epsilon_bound_loose epsilon_vc m_required m_required_loose p_excess bound_status
-            risk_lo risk_hi deviation_quantile_lo deviation_quantile_hi p_excess_lo p_excess_hi
-            estimation_error estimation_error_se approximation_error""",
-        "replicates": "replicate train_error risk deviation",
-        "sample_size": "m_required m_required_loose m_measured",
-        "checks": CHECK_COLUMNS,
-    }
-    curve_tables = ("sample_size",)
-    choices: ClassVar = {"bound_status": BOUND_STATUSES}
 
-    def group(self, cell: ErmCell) -> Hashable:
+    def shared_draws_key(self, cell: ErmCell) -> Hashable:
         return cell.d
 
     def cost(self, cells: Sequence[ErmCell]) -> Cost:
@@ -67,8 +59,8 @@ class Erm(Experiment[ErmCell]):
         training = sequence.read(max(cell.m for cell in cells))
         fits = []
         for cell in cells:
-            x, coins = training.take(slice(cell.m))
-            fits.append(cell.hypothesis_class.fit(cell.eta, x, coins < cell.eta(x)))
+            points = training.take(slice(cell.m))
+            fits.append(cell.hypothesis_class.fit(cell.eta, points.x, cell.eta.labels(points)))
         return np.array(fits)
 
     def estimates(self, cell: ErmCell, rows: Floats) -> Mapping[str, Estimate]:
@@ -77,4 +69,12 @@ class Erm(Experiment[ErmCell]):
     def tables(self, cells: Sequence[ErmCell], rows: Sequence[Floats]) -> dict[str, "DataFrame"]:
         from nnsim.experiments.erm.tables import build  # workers never need pandas
 
-        return build(cells, rows, self.column_names())
+        return build(cells, rows)
+
+    def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
+        from nnsim.experiments.erm.figures import figures
+        from nnsim.experiments.erm.findings import findings
+
+        return replace(
+            DECLARATION, figures=tuple(figures(tables)), findings=tuple(findings(tables))
+        )

@@ -1,113 +1,161 @@
 """The ERM experiment's tables: measured deviations beside their bounds."""
 
-import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from nnsim.arrays import Floats
-from nnsim.distributions.exact import limits
+from nnsim.distributions.exact import exact_risks
 from nnsim.experiments import tidy
+from nnsim.experiments.common import CHECKS
 from nnsim.experiments.erm.cell import ErmCell
+from nnsim.experiments.erm.declaration import DECLARATION, EACH_REPLICATE, SAMPLE_SIZE, SUMMARY
 from nnsim.experiments.erm.estimates import estimates
 from nnsim.stats.checks import ROUNDING, Check, binomial
-from nnsim.stats.intervals import proportion, quantile
+from nnsim.stats.intervals import Estimate, exact, proportion, quantile
 from nnsim.theory import uniform_convergence as theory
 
-Record = dict[str, Any]
 
-
-def build(
-    cells: Sequence[ErmCell], rows: Sequence[Floats], columns: Mapping[str, Sequence[str]]
-) -> dict[str, pd.DataFrame]:
-    identity, curves = tidy.identities(cells), tidy.curves(cells)
-    summaries, checks = zip(*map(_measure, cells, rows), strict=True)
-    sizes = ([_sample_size([cells[i] for i in c], [summaries[i] for i in c])] for c in curves)
+def build(cells: Sequence[ErmCell], rows: Sequence[Floats]) -> dict[str, pd.DataFrame]:
+    measured = list(map(_Measured, cells, rows))
+    curves = [[measured[position] for position in curve] for curve in tidy.curves(cells)]
+    of_cells = tidy.identities(DECLARATION, cells)
+    of_curves = tidy.identities(DECLARATION, [curve[0].cell for curve in curves], per_curve=True)
+    checks = ([check.columns() for check in point.checks()] for point in measured)
     return {
-        "summary": tidy.table(identity, ([record] for record in summaries), columns["summary"]),
-        "replicates": tidy.replicates(identity, rows, columns["replicates"]),
-        "sample_size": tidy.table(
-            tidy.identities([cells[curve[0]] for curve in curves], by_curve=True),
-            sizes,
-            columns["sample_size"],
-        ),
-        "checks": tidy.table(identity, checks, columns["checks"]),
+        "summary": tidy.table(SUMMARY, of_cells, ([point.summary()] for point in measured)),
+        "replicates": tidy.replicates(EACH_REPLICATE, of_cells, rows),
+        "sample_size": tidy.table(SAMPLE_SIZE, of_curves, ([_sample_size(c)] for c in curves)),
+        "checks": tidy.table(CHECKS, of_cells, checks),
     }
 
 
-def _bounds(cell: ErmCell) -> Record:
-    m, epsilon, delta = cell.m, cell.epsilon, cell.delta
-    if dimension := cell.hypothesis_class.vc_dimension:
+@dataclass(frozen=True)
+class _Measured:
+    cell: ErmCell
+    rows: Floats
+
+    @property
+    def risks(self) -> Floats:
+        return self.rows[:, 1]
+
+    @property
+    def deviations(self) -> Floats:
+        return self.rows[:, 2]
+
+    @property
+    def bayes(self) -> float:
+        return exact_risks(self.cell.eta, self.cell.d, None).bayes.value
+
+    @cached_property
+    def best(self) -> float:
+        return self.cell.hypothesis_class.best_in_class(self.cell.eta, self.cell.d)
+
+    @cached_property
+    def bounds(self) -> dict[str, float]:
+        """What theory says, by column."""
+        m, epsilon, delta = self.cell.m, self.cell.epsilon, self.cell.delta
+        if dimension := self.cell.hypothesis_class.vc_dimension:
+            return {
+                "vc_dimension": dimension,
+                "epsilon_vc": theory.epsilon_vc(dimension, m, delta),
+                "m_required": theory.sample_size_vc(dimension, epsilon, delta),
+            }
+        count = self.cell.hypothesis_class.count(self.cell.d)
+        log_size = math.log(count)
+        bounds = {"log_hypotheses": log_size} | ({"hypotheses": count} if count <= 2**53 else {})
+        for suffix, rate in ("", theory.SHARP), ("_loose", theory.LOOSE):
+            bounds[f"p_bound{suffix}"] = theory.tail_bound(log_size, m, epsilon, rate)
+            bounds[f"epsilon_bound{suffix}"] = theory.epsilon_bound(log_size, m, delta, rate)
+            bounds[f"m_required{suffix}"] = theory.sample_size(log_size, epsilon, delta, rate)
+        return bounds
+
+    @property
+    def deviation_bound(self) -> float:
+        """NaN where the VC bound needs a larger m."""
+        return self.bounds["epsilon_vc" if "epsilon_vc" in self.bounds else "epsilon_bound"]
+
+    @cached_property
+    def p_deviation(self) -> Estimate:
+        return _share_above(self.deviations, self.cell.epsilon)
+
+    @cached_property
+    def p_excess(self) -> Estimate | None:
+        if math.isnan(self.deviation_bound):
+            return None
+        return _share_above(self.risks, self.best + 2 * self.deviation_bound)
+
+    @cached_property
+    def bound_checks(self) -> list[Check]:
+        if not self.p_excess:
+            return []
+        delta, past_bound = self.cell.delta, _share_above(self.deviations, self.deviation_bound)
+        claims = [
+            ("tail_bound", "p_deviation <= p_bound", self.p_deviation, self.bounds.get("p_bound")),
+            (
+                "epsilon_bound",
+                "the share of deviations past their bound <= delta",
+                past_bound,
+                delta,
+            ),
+            ("excess_bound", "p_excess <= delta", self.p_excess, delta),
+        ]
+        return [
+            Check(name, claim, share.value, limit, binomial(limit, len(self.rows)))
+            for name, claim, share, limit in claims
+            if limit is not None
+        ]
+
+    def bound_status(self) -> str:
+        if not self.bound_checks:
+            return "not_applicable"
+        if not all(check.passed for check in self.bound_checks):
+            return "violated"
+        return "vacuous" if self.bounds.get("p_bound", self.deviation_bound) >= 1 else "holds"
+
+    def summary(self) -> tidy.Line:
+        measured = estimates(self.cell, self.rows)
         return {
-            "vc_dimension": dimension,
-            "epsilon_vc": theory.epsilon_vc(dimension, m, delta),
-            "m_required": theory.sample_size_vc(dimension, epsilon, delta),
+            **self.bounds,
+            **measured,
+            "replicates": len(self.rows),
+            "bayes_risk": self.bayes,
+            "best_in_class": self.best,
+            "deviation_quantile": quantile(self.deviations, 1 - self.cell.delta, 1),
+            "p_deviation": self.p_deviation,
+            "p_excess": self.p_excess,
+            "estimation_error": measured["risk"].plus(exact(-self.best)),
+            "approximation_error": self.best - self.bayes,
+            "bound_status": self.bound_status(),
         }
-    count = cell.hypothesis_class.count(cell.d)
-    log_size = math.log(count)
-    record: Record = {"hypotheses": count if count <= 2**53 else None, "log_hypotheses": log_size}
-    for suffix, rate in ("", theory.SHARP), ("_loose", theory.LOOSE):
-        record[f"p_bound{suffix}"] = theory.tail_bound(log_size, m, epsilon, rate)
-        record[f"epsilon_bound{suffix}"] = theory.epsilon_bound(log_size, m, delta, rate)
-        record[f"m_required{suffix}"] = theory.sample_size(log_size, epsilon, delta, rate)
-    return record
 
-
-def _measure(cell: ErmCell, rows: Floats) -> tuple[Record, list[Record]]:
-    """The cell's summary, and its checks."""
-    _, risk, deviation = rows.T
-    best = cell.hypothesis_class.best_in_class(cell.eta, cell.d)
-    bayes = limits(cell.eta, cell.d, None).bayes.value
-    record = _bounds(cell) | {"replicates": len(rows), "bayes_risk": bayes, "best_in_class": best}
-    for name, estimate in estimates(cell, rows).items():
-        record |= estimate.columns(name, interval=True)
-    record |= quantile(deviation, 1 - cell.delta, 1).columns("deviation_quantile", interval=True)
-    record |= _share("p_deviation", deviation, cell.epsilon)
-    record |= {"estimation_error": record["risk"] - best, "approximation_error": best - bayes}
-    record["estimation_error_se"] = record["risk_se"]
-
-    width = record["epsilon_vc" if "vc_dimension" in record else "epsilon_bound"]
-    bounds, status = [], "not_applicable"
-    if not math.isnan(width):
-        record |= _share("p_excess", risk, best + 2 * width)
-        beyond = _share("p", deviation, width)["p"]
-        bounds = list(_bound_checks(record, beyond, cell.delta))
-        status = "vacuous" if record.get("p_bound", width) >= 1 else "holds"
-    record["bound_status"] = status if all(check.passed for check in bounds) else "violated"
-    chain = [
-        Check("above_bayes", "Bayes risk <= best in class", bayes, best, 1e-10),
-        Check("above_best", "best in class <= every replicate's risk", best, float(risk.min())),
-        Check(
+    def checks(self) -> Iterator[Check]:
+        best, least = self.best, float(self.risks.min())
+        yield Check("above_bayes", "Bayes risk <= best in class", self.bayes, best, 1e-10)
+        yield Check("above_best", "best in class <= every replicate's risk", best, least)
+        yield Check(
             "within_two_deviations",
             "every replicate's risk - 2 * deviation <= best in class",
-            float((risk - 2 * deviation).max()),
+            float((self.risks - 2 * self.deviations).max()),
             best,
-        ),
-    ]
-    return record, [check.columns() for check in chain + bounds]
+        )
+        yield from self.bound_checks
 
 
-def _share(name: str, values: Floats, limit: float) -> Record:
-    """Of values above the limit; one that equals it up to rounding is not."""
-    count = int(np.count_nonzero(values > limit + ROUNDING))
-    return proportion(count, len(values)).columns(name, interval=True)
+def _share_above(values: Floats, limit: float) -> Estimate:
+    """A value that equals the limit up to rounding is not above it."""
+    return proportion(int(np.count_nonzero(values > limit + ROUNDING)), len(values))
 
 
-def _bound_checks(record: Record, beyond: float, delta: float) -> Iterator[Check]:
-    shares = [
-        ("tail_bound", "p_deviation <= p_bound", record["p_deviation"], record.get("p_bound")),
-        ("epsilon_bound", "the share of deviations past their bound <= delta", beyond, delta),
-        ("excess_bound", "p_excess <= delta", record["p_excess"], delta),
-    ]
-    for name, claim, share, limit in shares:
-        if limit is not None:
-            yield Check(name, claim, share, limit, binomial(limit, record["replicates"]))
-
-
-def _sample_size(cells: Sequence[ErmCell], summaries: Sequence[Record]) -> Record:
-    from_the_top = zip(reversed(cells), reversed(summaries), strict=True)
-    enough = itertools.takewhile(lambda p: p[1]["p_deviation"] <= p[0].delta, from_the_top)
-    return summaries[0] | {"m_measured": min((cell.m for cell, _ in enough), default=None)}
+def _sample_size(curve: Sequence[_Measured]) -> tidy.Line:
+    sufficient = None
+    for point in reversed(curve):
+        if point.p_deviation.value > point.cell.delta:
+            break
+        sufficient = point.cell.m
+    required = {name: curve[0].bounds.get(name) for name in ("m_required", "m_required_loose")}
+    return {**required, "m_measured": sufficient}

@@ -1,25 +1,23 @@
-"""A cell of the risk experiment, and its choice of engine."""
+"""A cell of the risk experiment, and its choice of engine and estimator."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from nnsim.distributions.marginals import Product, Uniform
-from nnsim.experiments.protocol import Cell
-from nnsim.learners.knn import Knn
-from nnsim.learners.rule import Rule
-from nnsim.neighbors import cost
-from nnsim.neighbors.engines import cannot_skip
-from nnsim.neighbors.metrics import Euclidean
+from nnsim.estimators.nearest import NeighborEstimator
+from nnsim.estimators.protocol import Estimator, Problem
+from nnsim.estimators.whole_set import WholeSetEstimator
+from nnsim.experiments.eta_cell import EtaCell
+from nnsim.learners.rule import NeighborRule, Rule
+from nnsim.neighbors.engines import ENGINES, why_not_skip
 from nnsim.parameters import Power
-from nnsim.registry import Family
 
+USUAL_RULE, USUAL_METRIC, USUAL_MARGINAL = "knn", "euclidean", "uniform"
 _ALWAYS_DRAWN = 100_000
 _NOMINAL_TEST_POINTS = 2000  # so that the engine does not change with `test_points`
 
 
 @dataclass(frozen=True, kw_only=True)
-class RiskCell(Cell):
+class RiskCell(EtaCell):
     rule: Rule
     engine: str  # `auto` is resolved on construction
     test_points: int
@@ -30,23 +28,23 @@ class RiskCell(Cell):
             object.__setattr__(self, "engine", "skip" if self._skipping_pays() else "draw")
 
     def _skipping_pays(self) -> bool:
-        if self.m <= _ALWAYS_DRAWN or self.cannot_skip() or self.impossible():
+        if self.m <= _ALWAYS_DRAWN or self.why_not_skip() or self.impossible():
             return False
-        assert isinstance(self.rule, Knn)
-        assert isinstance(self.eta.marginal, Product)
-        size = _NOMINAL_TEST_POINTS, self.m, self.d, self.rule.k_at(self.m)
-        skipping = cost.by_skipping(*size, self.rule.metric.order, self.eta.marginal)
-        return skipping < cost.by_drawing(*size)
+        metric = self.rule.distance_metric
+        assert self.k
+        assert metric
+        search = _NOMINAL_TEST_POINTS, self.m, self.d, self.k, metric, self.eta.marginal
+        return ENGINES["skip"].seconds(*search) < ENGINES["draw"].seconds(*search)
 
-    def cannot_skip(self) -> str | None:
-        if not isinstance(self.rule, Knn):
+    def why_not_skip(self) -> str | None:
+        if self.k is None:
             return f"it finds only nearest neighbours, and {self.rule.name} needs every point"
         if self.train_error:
             return "it draws no training set, so it has no train_error"
-        return cannot_skip(self.eta.marginal)
+        return why_not_skip(self.eta.marginal)
 
     def refusal(self) -> tuple[str, str] | None:
-        if self.engine == "skip" and (reason := self.cannot_skip()):
+        if self.engine == "skip" and (reason := self.why_not_skip()):
             return "engine", f"skip cannot serve: {reason}. Use auto or draw"
         if self.train_error:
             share = self.eta.marginal.repeats(self.d)
@@ -56,51 +54,62 @@ class RiskCell(Cell):
         return None
 
     @cached_property
-    def k(self) -> int | None:
-        return self.rule.k_at(self.m)
+    def problem(self) -> Problem:
+        rule = self.rule.at(self.d, self.m)
+        return Problem(self.eta, rule, self.d, self.m, ENGINES[self.engine], self.test_points)
 
     @property
-    def growth(self) -> Power | None:
+    def estimator(self) -> Estimator:
+        return NeighborEstimator() if self.k else WholeSetEstimator()
+
+    @cached_property
+    def k(self) -> int | None:
+        return self.rule.at(self.d, self.m).neighbor_count
+
+    @property
+    def k_as_given(self) -> int | Power | None:
+        return self.rule.k if isinstance(self.rule, NeighborRule) else None
+
+    @property
+    def k_growth(self) -> Power | None:
         """How k follows m, if it does."""
-        k = self.rule.k if isinstance(self.rule, Knn) else None
-        return k if isinstance(k, Power) else None
+        return self.k_as_given if isinstance(self.k_as_given, Power) else None
+
+    @property
+    def has_limit(self) -> bool:
+        return self.problem.rule.vote_law is not None
 
     @cached_property
     def bound_applies(self) -> bool:
         """It is stated for Euclidean 1-NN, on the cube, with a Lipschitz eta."""
-        euclidean = self.rule.norm is not None and self.rule.norm.order == 2
-        lipschitz = self.eta.lipschitz is not None
-        return self.k == 1 and euclidean and lipschitz and self.eta.marginal.on_cube(self.d)
+        law, metric = self.problem.rule.vote_law, self.rule.distance_metric
+        if not (self.k == 1 and law and law.copies_one_label and metric and metric.order == 2):
+            return False
+        return self.eta.lipschitz is not None and self.eta.marginal.on_cube(self.d)
 
     @property
-    def description(self) -> str:
+    def cost_label(self) -> str:
         return f"{self.label} ({self.engine})"
 
-    def lacks(self, name: str) -> bool:
+    def will_be_empty(self, name: str) -> bool:
         if name in ("proof", "bound", "rate_term"):
             return not self.bound_applies
         if name.startswith(("gap", "asymptotic_risk")):
-            return self.k is None
+            return not self.has_limit
         return name.startswith("train_error") and not self.train_error
 
-    def traits(self) -> dict[str, Any]:
-        marginal, metric = self.eta.marginal, self.rule.norm
-        usual = isinstance(marginal, Uniform) or "marginal" not in self.eta.takes
-        return {
-            **super().traits(),
-            "marginal": None if usual else marginal,
-            **({"k": self.rule.k} if isinstance(self.rule, Knn) else {"rule": self.rule}),
-            "metric": None if isinstance(metric, Euclidean) else metric,
-        }
+    def traits(self) -> dict[str, object]:
+        traits, marginal, metric = super().traits(), self.eta.marginal, self.rule.distance_metric
+        chosen = marginal.name != USUAL_MARGINAL and "marginal" in self.eta.config_keys
+        traits["marginal"] = marginal if chosen else None
+        if self.rule.name != USUAL_RULE:
+            traits["rule"] = self.rule
+        traits["k"] = self.k_as_given
+        traits["metric"] = None if metric and metric.name == USUAL_METRIC else metric
+        return traits
 
-    def families(self) -> dict[str, Family]:
-        metric = {"metric": self.rule.norm} if self.rule.norm else {}
-        return {"eta": self.eta, "marginal": self.eta.marginal, "rule": self.rule, **metric}
-
-    def work(self) -> tuple[object, ...]:
-        return "risk", self.label, self.engine, self.test_points, self.train_error
-
-    def columns(self, m: int | None) -> dict[str, Any]:
+    def columns(self, m: int | None) -> dict[str, object]:
+        metric = self.rule.distance_metric
         return {
             "eta": self.eta.name,
             "marginal": self.eta.marginal.name,
@@ -108,13 +117,14 @@ class RiskCell(Cell):
             "c": self.c,
             "m": m,
             "rule": self.rule.name,
-            "k": None if self.growth and m is None else self.k,
-            "k_power": self.growth and self.growth.power,
-            "metric": self.rule.norm and self.rule.norm.name,
+            "k": None if self.k_growth and m is None else self.k,
+            "k_power": self.k_growth.power if self.k_growth else None,
+            "metric": metric.name if metric else None,
             "engine": self.engine,
         }
 
-    def parameter_columns(self, m: int | None) -> dict[str, Any]:
-        return super().parameter_columns(m) | (
-            {"k_scale": self.growth.scale} if self.growth else {}
-        )
+    def parameter_columns(self, m: int | None) -> dict[str, object]:
+        columns = super().parameter_columns(m)
+        if self.k_growth:
+            columns["k_scale"] = self.k_growth.scale
+        return columns

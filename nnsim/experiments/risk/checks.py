@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.stats.checks import LEVEL, ROUNDING, SOBOL_ERRORS, Check, bernstein, hoeffding
-from nnsim.theory.nearest import cells_per_side, limit_bound
+from nnsim.theory.nearest import boxes_per_side
 
 
 def checks(measured: Measured) -> Iterator[Check]:
-    rows, count, (bayes, limit, excess) = measured.rows, measured.replicates, measured.limits
+    rows, count, (bayes, limit, excess) = measured.rows, measured.replicates, measured.exact_risks
     yield above_bayes(measured)
     yield Check(
         "count_agrees",
@@ -25,26 +25,24 @@ def checks(measured: Measured) -> Iterator[Check]:
         0.0,
         hoeffding(0.5, measured.test_count) + SOBOL_ERRORS * limit.se,
     )
-    if k := measured.cell.k:
-        name = "2R*(1 - R*)" if k <= 2 else "R* + 1/sqrt(ke)"
+    if law := measured.cell.problem.rule.vote_law:
+        formula, most = law.limit_bound(bayes.value)
         allowance = ROUNDING + SOBOL_ERRORS * excess.se
-        yield Check(
-            "limit_bound", f"limit <= {name}", limit.value, limit_bound(bayes.value, k), allowance
-        )
+        yield Check("limit_bound", f"limit <= {formula}", limit.value, most, allowance)
     if measured.bound_applies:
         yield below_bound(measured)
 
 
 def above_bayes(measured: Measured) -> Check:
     """True at each test point; what is left is the control's error, whose terms span 1/8."""
-    bayes, _, excess = measured.limits
+    bayes, _, excess = measured.exact_risks
     allowance = hoeffding(1 / 8, measured.test_count) + SOBOL_ERRORS * excess.se
     risk = measured.estimates["risk"].value
     return Check("above_bayes", "Bayes risk <= risk", bayes.value, risk, allowance)
 
 
 def below_bound(measured: Measured) -> Check:
-    """On the same draws risk ≤ 2R* + c·distance, so only the distance's sampling is an excuse."""
+    """On the same draws risk ≤ 2R* + c·distance, and only that distance has sampling error."""
     c = measured.cell.c or 0
     allowance = c * distance_allowance(measured) + ROUNDING * (1 + c)
     risk = measured.estimates["risk"].value
@@ -54,15 +52,15 @@ def below_bound(measured: Measured) -> Check:
 def distance_allowance(measured: Measured) -> float:
     """How far sampling can take the mean distance past the proof's bounds on it.
 
-    Only through the share of test points in empty cells. A cell of mass p is empty with chance
-    under exp(-mp), so heavy cells never are, and being empty is negatively associated, so
+    Only through the share of test points in empty boxes. A box of mass p is empty with chance
+    under exp(-mp), so heavy boxes never are, and being empty is negatively associated, so
     Bernstein's inequality holds for the mass of the others; then again for the test points.
     """
     d, m, count = measured.cell.d, measured.cell.m, measured.replicates
-    cells = math.pow(cells_per_side(d, m), d)
-    heaviest = math.log(100 * cells * measured.test_count / LEVEL) / m
-    mass = bernstein(cells * (2 / (math.e * m)) ** 2 / count, heaviest / count)
-    share = cells / (math.e * m) + mass
+    boxes = math.pow(boxes_per_side(d, m), d)
+    heaviest = math.log(100 * boxes * measured.test_count / LEVEL) / m
+    mass = bernstein(boxes * (2 / (math.e * m)) ** 2 / count, heaviest / count)
+    share = boxes / (math.e * m) + mass
     return (
         2 * math.sqrt(d) * (mass + bernstein(share / measured.test_count, 1 / measured.test_count))
     )

@@ -1,25 +1,20 @@
 """The risk experiment, as the protocol sees it."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from nnsim.arrays import Floats
-from nnsim.distributions.exact import limits
-from nnsim.experiments.protocol import (
-    BOUND_STATUSES,
-    CHECK_COLUMNS,
-    COMMON_GRID,
-    D,
-    Effort,
-    Experiment,
-)
+from nnsim.cost import Cost
+from nnsim.distributions.exact import exact_risks
+from nnsim.experiments.eta_cell import DIMENSION, ETA_GRID
+from nnsim.experiments.protocol import Effort, Experiment, register_experiment
 from nnsim.experiments.risk import replicate
 from nnsim.experiments.risk.cell import RiskCell
+from nnsim.experiments.risk.declaration import DECLARATION
 from nnsim.experiments.risk.estimates import Measured
-from nnsim.experiments.risk.proof import STEPS
-from nnsim.experiments.risk.rates import QUANTITIES
-from nnsim.learners.rule import Cost
 from nnsim.parameters import Choice, Flag, Number, Parameter, Word
+from nnsim.schema import Description
 from nnsim.stats.intervals import Estimate
 from nnsim.stats.streams import Streams
 
@@ -27,12 +22,13 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+@register_experiment
 class Risk(Experiment[RiskCell]):
-    name = "risk"
+    declaration = DECLARATION
     cell = RiskCell
     grid: ClassVar = {
-        "d": Parameter(D),
-        **COMMON_GRID,
+        "d": Parameter(DIMENSION),
+        **ETA_GRID,
         "marginal": Parameter(Choice("marginal"), "uniform"),
         "rule": Parameter(Choice("rule"), "knn"),
         "k": Parameter(Number(1, 10**18, whole=True, powers=Number(0, 1)), 1),
@@ -43,38 +39,26 @@ class Risk(Experiment[RiskCell]):
         "test_points": Parameter(Number(1, 10**9, whole=True), 2000),
         "train_error": Parameter(Flag(), False),
     }
-    replicates = 100
-    estimated = ("risk", "gap", "excess_risk", "nn_distance", "test_error", "train_error")
+    default_replicates = 100
+    precision_columns = ("risk", "gap", "excess_risk", "nn_distance", "test_error", "train_error")
     row_length = len(replicate.Row._fields)
-    columns: ClassVar = {
-        "summary": """replicates test_points risk risk_se risk_lo risk_hi bayes_risk bayes_risk_se
-            excess_risk excess_risk_se asymptotic_risk asymptotic_risk_se gap gap_se gap_lo gap_hi
-            rate_term bound bound_status nn_distance nn_distance_se test_error test_error_se
-            train_error train_error_se excess_risk_lo excess_risk_hi""",
-        "replicates": "replicate risk gap nn_distance test_error train_error training_set_risk",
-        "proof": "step name value value_se slack holds fractional_value slack_se",
-        "rates": "quantity slope slope_lo slope_hi m_from m_to predicted_slope bound_slope",
-        "checks": CHECK_COLUMNS,
-    }
-    curve_tables = ("rates",)
-    choices: ClassVar = {
-        "bound_status": BOUND_STATUSES,
-        "holds": (True, False),
-        "step": range(len(STEPS)),
-        "name": STEPS,
-        "quantity": QUANTITIES,
-    }
 
-    def group(self, cell: RiskCell) -> Hashable:
-        return cell.eta.marginal, cell.d, cell.rule.sharing(cell)
+    def shared_draws_key(self, cell: RiskCell) -> Hashable:
+        return cell.eta.marginal, cell.d, cell.estimator.shared_draws_key(cell.problem)
 
     def cost(self, cells: Sequence[RiskCell]) -> Cost:
         first = cells[0]
-        seconds, memory = first.rule.cost(cells, first.test_points * (1 + first.train_error))
-        return Cost(seconds + 1e-4 * (1 + len(cells)), memory + 256 * first.test_points)
+        queries = first.test_points * (2 if first.train_error else 1)
+        overhead = Cost(1e-4 * (1 + len(cells)), 256 * first.test_points)
+        return first.estimator.cost([cell.problem for cell in cells], queries).plus(overhead)
+
+    def probe(self, cells: Sequence[RiskCell]) -> None:
+        in_use = ((family, cell.d) for cell in cells for family in cell.families().values())
+        for family, d in dict.fromkeys(in_use):
+            family.probe(d)
 
     def advice(self, cell: RiskCell) -> str:
-        if reason := cell.cannot_skip():
+        if reason := cell.why_not_skip():
             return f"Lower m or test_points. The skip engine cannot help: {reason}"
         smaller = "m, d, k or test_points" if cell.k != 1 else "m, d or test_points"
         return f"Lower {smaller}, and leave engine on auto, which takes the cheaper of the two"
@@ -89,13 +73,21 @@ class Risk(Experiment[RiskCell]):
         from nnsim.experiments.risk.tables import build  # workers never need pandas
 
         pairs = zip(cells, map(replicate.by_column, rows), strict=True)
-        return build([Measured(*pair) for pair in pairs], self.column_names())
+        return build([Measured(*pair) for pair in pairs])
+
+    def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
+        from nnsim.experiments.risk.figures import figures
+        from nnsim.experiments.risk.findings import findings
+
+        return replace(
+            DECLARATION, figures=tuple(figures(tables)), findings=tuple(findings(tables))
+        )
 
     def cautions(self, cells: Sequence[RiskCell], effort: Effort) -> Iterator[str]:
         if not effort.precision or effort.precision.column not in ("risk", "excess_risk"):
             return
         for cell in cells:
-            known = limits(cell.eta, cell.d, cell.k)
+            known = exact_risks(cell.eta, cell.d, cell.problem.rule.vote_law)
             part = known.limit if effort.precision.column == "risk" else known.excess
             if not effort.precision.met_by(part):
                 yield (

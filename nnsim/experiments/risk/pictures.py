@@ -7,32 +7,34 @@ import numpy as np
 import pandas as pd
 
 from nnsim.arrays import Floats, Ints
+from nnsim.distributions.source import Points
 from nnsim.experiments import tidy
 from nnsim.experiments.risk.cell import RiskCell
-from nnsim.neighbors.sample import Points, Sample, TrainingSequence
+from nnsim.experiments.risk.declaration import DECLARATION
+from nnsim.neighbors.sample import Sample, TrainingSequence
 from nnsim.stats.streams import Streams
-from nnsim.theory.nearest import cells_per_side
+from nnsim.theory.nearest import boxes_per_side
 
-_M = 27  # the least m for which the proof cuts the square 3 × 3, so empty cells are common
+_M = 27  # the least m for which the proof cuts the square 3 × 3, so empty boxes are common
 _MOST_K = 50
 _ETA_SIDE, _REGION_SIDE = 48, 300
 _TRIES = 64
 
 
 def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
-    square = [cell for cell in cells if cell.d == 2 and (cell.rule.k_at(_M) or 1) <= _MOST_K]
+    square = [cell for cell in cells if cell.d == 2 and _k_of(cell) <= _MOST_K]
     if not square:
         return {}
     chosen = min(square, key=lambda cell: (not cell.bound_applies, cell.c == 0, cell.k or np.inf))
-    m = max(_M, 4 * (chosen.rule.k_at(_M) or 1))
+    m = max(_M, 4 * _k_of(chosen))
     cell = replace(chosen, m=m, engine="draw", train_error=False)
     streams, training, shown = _training_set(cell)
     half = 1.0 if cell.eta.marginal.on_cube(2) else 1.05 * float(np.abs(training.x).max())
-    labels = (training.coins < cell.eta(training.x)).astype(int)
+    labels = cell.eta.labels(training).astype(int)
     points = pd.DataFrame(np.vstack([training.x, *shown.values()]), columns=["x1", "x2"]).assign(
         kind=["training"] * m + list(shown),
         label=pd.array([*labels, *[None] * len(shown)], dtype="Int64"),
-        cells_per_side=cells_per_side(2, m),
+        cells_per_side=boxes_per_side(2, m),
     )
     mesh = _mesh(half, _ETA_SIDE)
     frames = {
@@ -40,19 +42,23 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
         "picture_eta": pd.DataFrame({"x1": mesh[:, 0], "x2": mesh[:, 1], "value": cell.eta(mesh)}),
         "picture_regions": _regions(cell, streams, half),
     }
-    identity = tidy.identities([cell])
+    identity = tidy.identities(DECLARATION, [cell])
     return {name: tidy.beside(identity, [len(frame)], frame) for name, frame in frames.items()}
 
 
+def _k_of(cell: RiskCell) -> int:
+    return cell.rule.at(2, _M).neighbor_count or 1
+
+
 def _training_set(cell: RiskCell) -> tuple[Streams, Points, dict[str, Floats]]:
-    """The first replicate with an empty cell, and a test point in each kind of cell."""
-    side = cells_per_side(2, cell.m)
+    """The first replicate with an empty box, and a test point in each kind of box."""
+    side = boxes_per_side(2, cell.m)
     for replicate in range(_TRIES if cell.bound_applies else 1):
         streams = Streams(cell.seed, replicate)
         training = TrainingSequence(streams, cell.eta.marginal, 2).read(cell.m)
         test = Sample.draw(streams, cell.eta.marginal, 2, 1000, 0).test.x
         test = test[np.abs(test).max(axis=1) < 0.9]  # clear of the frame
-        occupied = np.isin(_cell_numbers(test, side), _cell_numbers(training.x, side))
+        occupied = np.isin(_box_numbers(test, side), _box_numbers(training.x, side))
         if cell.bound_applies and occupied.any() and not occupied.all():
             # Of the first few, the one farthest from the training set: its arrow shows best.
             clearance = np.linalg.norm(test[:, None] - training.x, axis=-1).min(axis=1)
@@ -62,7 +68,7 @@ def _training_set(cell: RiskCell) -> tuple[Streams, Points, dict[str, Floats]]:
     return streams, training, {}
 
 
-def _cell_numbers(x: Floats, side: int) -> Ints:
+def _box_numbers(x: Floats, side: int) -> Ints:
     column, row = ((x + 1) * side / 2).astype(int).clip(0, side - 1).T
     return np.asarray(column * side + row)
 
@@ -77,7 +83,7 @@ def _regions(cell: RiskCell, streams: Streams, half: float) -> pd.DataFrame:
     """Each row of pixels, as runs of one prediction."""
     mesh, pixel = _mesh(half, _REGION_SIDE), half / _REGION_SIDE
     sample = Sample(streams, cell.eta.marginal, Points(mesh, np.zeros(len(mesh))))
-    votes = next(cell.rule.predict([cell], sample))[1].votes.astype(int)
+    votes = next(cell.estimator.observe([cell.problem], sample))[1].votes.astype(int)
     starts = np.flatnonzero((np.diff(votes, prepend=-1) != 0) | (mesh[:, 0] == mesh[0, 0]))
     ends = np.append(starts[1:], len(mesh)) - 1
     return pd.DataFrame(

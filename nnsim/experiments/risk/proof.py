@@ -1,16 +1,16 @@
 """The proof of the 1-NN bound, one measured inequality at a time."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from nnsim.distributions.partition import empty_cell_probability
+from nnsim.distributions.partition import empty_box_probability
 from nnsim.experiments.risk.checks import above_bayes, distance_allowance
+from nnsim.experiments.risk.declaration import PROOF_STEPS
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.stats.checks import ROUNDING, SOBOL_ERRORS, Check
 from nnsim.stats.intervals import mean_of
 from nnsim.theory import nearest
-
-STEPS = ("bayes", "risk", "lipschitz", "twice_bayes", "partition", "empty_cells", "bound")
 
 
 class Step(NamedTuple):
@@ -23,18 +23,18 @@ class Step(NamedTuple):
 
 
 def steps(measured: Measured) -> list[Step]:
-    cell, (bayes, limit, _), rows = measured.cell, measured.limits, measured.rows
+    cell, (bayes, limit, _), rows = measured.cell, measured.exact_risks, measured.rows
     c, risk, excess = cell.c or 0, measured.estimates["risk"], measured.estimates["excess_risk"]
     moved, moved_se = c * measured.distance.value, c * measured.distance.se
     lipschitz = Check(
         "proof_lipschitz",
         "each test point's gap and change in eta <= c * distance",
-        float(rows.stretch.max()),
+        float(rows.lipschitz_excess.max()),
         0.0,
         ROUNDING * (1 + c),
     )
     twice = Check("proof_twice_bayes", "limit <= 2R*", limit.value, 2 * bayes.value)
-    spare, spare_se = twice.limit - twice.value, measured.limits.excess.se + bayes.se
+    spare, spare_se = twice.limit - twice.value, measured.exact_risks.excess.se + bayes.se
     return [
         Step(bayes.value, bayes.se),
         Step(risk.value, risk.se, excess.value, excess.se, above_bayes(measured)),
@@ -52,12 +52,12 @@ def steps(measured: Measured) -> list[Step]:
 
 def _distance_steps(measured: Measured) -> list[Step]:
     """Steps 4 to 6 are each 2R* + c times a looser bound on the mean distance."""
-    cell, bayes = measured.cell, measured.limits.bayes
+    cell, bayes = measured.cell, measured.exact_risks.bayes
     c, d, m, diameter = cell.c or 0, cell.d, cell.m, 2 * math.sqrt(cell.d)
-    empty = empty_cell_probability(cell.eta.marginal, d, m)
+    empty = empty_box_probability(cell.eta.marginal, d, m)
     bounds = {
         "partition": empty and (nearest.partition_distance(d, m, empty.value), diameter * empty.se),
-        "empty_cells": (nearest.empty_cells_distance(d, m), 0.0),
+        "empty_cells": (nearest.empty_boxes_distance(d, m), 0.0),
         "bound": (nearest.rate_term(1, d, m), 0.0),
     }
     before, before_se, sampled = measured.distance.value, measured.distance.se, True
@@ -82,13 +82,12 @@ def _distance_steps(measured: Measured) -> list[Step]:
     return result
 
 
-def records(proof: list[Step]) -> list[dict[str, Any]]:
-    return [
-        {
-            "step": number,
-            "name": STEPS[number],
-            **step._asdict(),
-            "holds": step.check.passed if step.check else True if number == 0 else None,
-        }
-        for number, step in enumerate(proof)
-    ]
+def lines(proof: list[Step]) -> Iterator[dict[str, object]]:
+    for number, step in enumerate(proof):
+        line: dict[str, object] = {"step": number, "name": PROOF_STEPS[number], **step._asdict()}
+        del line["check"]
+        if step.check:
+            line["holds"] = step.check.passed
+        elif number == 0:  # the first step has nothing to rise above
+            line["holds"] = True
+        yield line

@@ -1,22 +1,19 @@
 """How fast a curve falls with m, beside what theory and the bound predict."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from nnsim.arrays import Floats
-from nnsim.distributions.marginals import Product, Uniform
 from nnsim.experiments.risk.cell import RiskCell
+from nnsim.experiments.risk.declaration import RATE_QUANTITIES
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.stats.slopes import fitting_range, slope
 
-QUANTITIES = ("nn_distance", "gap", "excess_risk")
 
-
-def records(curve: Sequence[Measured]) -> Iterator[dict[str, Any]]:
+def lines(curve: Sequence[Measured]) -> Iterator[dict[str, object]]:
     cell = curve[0].cell
     bounded = all(point.bound_applies for point in curve)
-    for quantity in (name for name in QUANTITIES if name in curve[0].estimates):
-        record: dict[str, Any] = {
+    for quantity in (name for name in RATE_QUANTITIES if name in curve[0].estimates):
+        line: dict[str, object] = {
             "quantity": quantity,
             "predicted_slope": _predicted(cell, quantity),
             "bound_slope": -1 / (cell.d + 1) if bounded else None,
@@ -25,20 +22,20 @@ def records(curve: Sequence[Measured]) -> Iterator[dict[str, Any]]:
         points = [curve[i] for i in fitting_range(estimates)]
         ms = [point.cell.m for point in points]
         if ms and (fitted := slope(ms, [_replicates(point, quantity) for point in points])):
-            record |= fitted.columns("slope", interval=True) | {"m_from": ms[0], "m_to": ms[-1]}
-        yield record
+            line |= {"slope": fitted, "m_from": ms[0], "m_to": ms[-1]}
+        yield line
 
 
 def _replicates(point: Measured, quantity: str) -> Floats:
     if quantity == "nn_distance":
         return point.rows.distance
-    return point.rows.gap + (point.limits.excess.value if quantity == "excess_risk" else 0)
+    return point.rows.gap + (point.exact_risks.excess.value if quantity == "excess_risk" else 0)
 
 
 def _predicted(cell: RiskCell, quantity: str) -> float | None:
-    if quantity == "nn_distance" and isinstance(cell.eta.marginal, Product):
+    if quantity == "nn_distance" and cell.eta.marginal.coordinate_law:
         return -1 / cell.d
     flat = cell.c == 0 or cell.eta.jump == 0
-    if quantity != "gap" or flat or cell.growth or not isinstance(cell.eta.marginal, Uniform):
+    if quantity != "gap" or flat or cell.k_growth or not cell.eta.marginal.is_uniform:
         return None
     return cell.eta.gap_order and -cell.eta.gap_order / cell.d

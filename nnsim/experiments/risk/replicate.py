@@ -6,11 +6,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from nnsim.arrays import Floats
-from nnsim.distributions.marginals import Product
+from nnsim.arrays import Bools, Floats
+from nnsim.distributions.source import Points
+from nnsim.estimators.protocol import Observation, gap_terms
 from nnsim.experiments.risk.cell import RiskCell
-from nnsim.learners.rule import Prediction
-from nnsim.neighbors.sample import Points, Sample
+from nnsim.neighbors.sample import Sample
 from nnsim.stats.streams import Streams
 
 T = TypeVar("T")
@@ -27,8 +27,10 @@ class Row(NamedTuple, Generic[T]):
     train_error: T
     label_variance: T  # of test_error, given the points
     label_step: T  # the most that one label can move test_error
-    stretch: T  # the most by which a test point's gap, or change in eta, exceeds c·distance
-    reach: T  # the largest coordinate of a test point, where the marginal may leave the cube
+    lipschitz_excess: (
+        T  # the most by which a test point's gap, or change in eta, exceeds c·distance
+    )
+    largest_coordinate: T  # of a test point, where the marginal may leave the cube
 
 
 def by_column(rows: Floats) -> Row[Floats]:
@@ -36,46 +38,49 @@ def by_column(rows: Floats) -> Row[Floats]:
 
 
 def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
-    first = cells[0]
+    first, marginal = cells[0], cells[0].eta.marginal
     # The training error is measured on the first training points, as many as test points.
-    probes = min(first.test_points, max(cell.m for cell in cells)) if first.train_error else 0
-    sample = Sample.draw(streams, first.eta.marginal, first.d, first.test_points, probes)
-    probed = sample.training().read(probes) if probes else None
-    reach = 1.0 if isinstance(sample.marginal, Product) else np.abs(sample.test.x).max()
+    retested = min(first.test_points, max(cell.m for cell in cells)) if first.train_error else 0
+    sample = Sample.draw(streams, marginal, first.d, first.test_points, retested)
+    training = sample.training().read(retested) if retested else None
+    largest = 1.0 if marginal.coordinate_law else np.abs(sample.test.x).max()
     rows = np.empty((len(cells), len(Row._fields)))
-    for position, prediction in first.rule.predict(cells, sample):
-        rows[position] = _score(cells[position], prediction, sample.test, probed, reach)
+    for position, seen in first.estimator.observe([cell.problem for cell in cells], sample):
+        rows[position] = _row(cells[position], seen, sample.test, training, largest)
     return rows
 
 
-def gap_terms(eta: Floats, chance: Floats, limit_chance: Floats) -> Floats:
-    """Saying 1 instead of 0 costs 1 - 2·eta; for 1-NN this is (eta' - eta)(1 - 2·eta)."""
-    return (chance - limit_chance) * (1 - 2 * eta)
-
-
-def _score(
-    cell: RiskCell, prediction: Prediction, test: Points, probed: Points | None, reach: float
+def _row(
+    cell: RiskCell,
+    seen: Observation,
+    test: Points,
+    training: Points | None,
+    largest_coordinate: float,
 ) -> Row[float]:
-    n, eta, limit = cell.test_points, prediction.eta[0], prediction.limit_chance[0]
-    terms = gap_terms(prediction.eta, prediction.chance, prediction.limit_chance)
-    distance = stretch = train_error = math.nan
-    if prediction.distance is not None:
-        distance = prediction.distance.sum() / n
+    n, eta, limit = cell.test_points, seen.eta[0], seen.limit_chance[0]
+    terms = gap_terms(seen.eta, seen.chance, seen.limit_chance)
+    distance = lipschitz_excess = train_error = math.nan
+    if seen.distance is not None:
+        distance = seen.distance.sum() / n
         if cell.bound_applies:
-            moved = np.maximum(terms, np.abs(prediction.chance - prediction.limit_chance))
-            stretch = (moved.max(axis=0) - (cell.c or 0) * prediction.distance).max()
-    if probed:
-        x, coins = probed.take(slice(cell.m))
-        train_error = np.count_nonzero(prediction.votes[n:] != (coins < cell.eta(x))) / len(x)
+            moved = np.maximum(terms, np.abs(seen.chance - seen.limit_chance))
+            lipschitz_excess = (moved.max(axis=0) - (cell.c or 0) * seen.distance).max()
+    if training:
+        labels = cell.eta.labels(training.take(slice(cell.m)))
+        train_error = _share(seen.votes[n:] != labels)
     return Row(
         gap=terms.sum() / terms.size,
-        plain_gap=gap_terms(eta, prediction.plain_chance, limit).sum() / n,
+        plain_gap=gap_terms(eta, seen.plain_chance, limit).sum() / n,
         control=(eta + limit * (1 - 2 * eta)).sum() / n,
         distance=distance,
-        test_error=np.count_nonzero(prediction.votes[:n] != (test.coins < eta)) / n,
+        test_error=_share(seen.votes[:n] != test.labels(eta)),
         train_error=train_error,
-        label_variance=((eta * (1 - eta)).sum() + prediction.label_variance) / n**2,
-        label_step=max(prediction.label_step, 1) / n,
-        stretch=stretch,
-        reach=reach,
+        label_variance=((eta * (1 - eta)).sum() + seen.label_variance) / n**2,
+        label_step=max(seen.label_step, 1) / n,
+        lipschitz_excess=lipschitz_excess,
+        largest_coordinate=largest_coordinate,
     )
+
+
+def _share(mistakes: Bools) -> float:
+    return int(np.count_nonzero(mistakes)) / len(mistakes)

@@ -1,64 +1,59 @@
 """The risk experiment's tables."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from nnsim.arrays import Floats
 from nnsim.experiments import tidy
+from nnsim.experiments.common import CHECKS
 from nnsim.experiments.risk import pictures, proof, rates
 from nnsim.experiments.risk.checks import below_bound, checks
+from nnsim.experiments.risk.declaration import DECLARATION, EACH_REPLICATE, PROOF, RATES, SUMMARY
 from nnsim.experiments.risk.estimates import Measured
 
 
-def build(
-    measured: Sequence[Measured], columns: Mapping[str, Sequence[str]]
-) -> dict[str, pd.DataFrame]:
+def build(measured: Sequence[Measured]) -> dict[str, pd.DataFrame]:
     cells = [point.cell for point in measured]
-    identity, curves = tidy.identities(cells), tidy.curves(cells)
+    curves = [[measured[position] for position in curve] for curve in tidy.curves(cells)]
+    of_cells = tidy.identities(DECLARATION, cells)
+    of_curves = tidy.identities(DECLARATION, [curve[0].cell for curve in curves], per_curve=True)
     proofs = [proof.steps(point) if point.bound_applies else [] for point in measured]
-    verdicts = (
-        # Steps 0 and 1 are `above_bayes` already.
-        [check.columns() for check in (*checks(point), *(s.check for s in steps[2:])) if check]
-        for point, steps in zip(measured, proofs, strict=True)
-    )
     return {
-        "summary": tidy.table(identity, ([_summary(p)] for p in measured), columns["summary"]),
-        "replicates": tidy.replicates(
-            identity, [_replicates(point) for point in measured], columns["replicates"]
-        ),
-        "proof": tidy.table(identity, map(proof.records, proofs), columns["proof"]),
-        "rates": tidy.table(
-            tidy.identities([cells[curve[0]] for curve in curves], by_curve=True),
-            (rates.records([measured[i] for i in curve]) for curve in curves),
-            columns["rates"],
-        ),
-        "checks": tidy.table(identity, verdicts, columns["checks"]),
+        "summary": tidy.table(SUMMARY, of_cells, ([_summary(point)] for point in measured)),
+        "replicates": tidy.replicates(EACH_REPLICATE, of_cells, list(map(_replicates, measured))),
+        "proof": tidy.table(PROOF, of_cells, map(proof.lines, proofs)),
+        "rates": tidy.table(RATES, of_curves, map(rates.lines, curves)),
+        "checks": tidy.table(CHECKS, of_cells, map(_checks, measured, proofs)),
         **pictures.tables(cells),
     }
 
 
-def _summary(point: Measured) -> dict[str, Any]:
-    record: dict[str, Any] = {
+def _summary(point: Measured) -> tidy.Line:
+    line = {
         "replicates": point.replicates,
         "test_points": point.cell.test_points,
         "bound_status": "not_applicable",
+        **point.estimates,
     }
-    for name, estimate in point.estimates.items():
-        record |= estimate.columns(name, interval=True)
     if point.bound_applies:
         status = "vacuous" if point.bound >= 1 else "holds"
-        record["bound_status"] = status if below_bound(point).passed else "violated"
-        record |= {"rate_term": point.rate_term, "bound": point.bound}
-    return record
+        line["bound_status"] = status if below_bound(point).passed else "violated"
+        line |= {"rate_term": point.rate_term, "bound": point.bound}
+    return line
+
+
+def _checks(point: Measured, steps: list[proof.Step]) -> list[tidy.Line]:
+    of_proof = [step.check for step in steps[2:]]  # steps 0 and 1 are `above_bayes` already
+    return [check.columns() for check in (*checks(point), *of_proof) if check]
 
 
 def _replicates(point: Measured) -> Floats:
-    rows, limit = point.rows, point.limits.limit.value
-    gap = rows.gap if point.cell.k else np.full(point.replicates, np.nan)
-    one_set = limit + rows.plain_gap if point.cell.engine == "draw" else np.full_like(gap, np.nan)
+    rows, limit = point.rows, point.exact_risks.limit.value
+    empty = np.full(point.replicates, np.nan)
+    gap = rows.gap if point.cell.has_limit else empty
+    one_set = limit + rows.plain_gap if point.cell.engine == "draw" else empty
     return np.column_stack(
         [limit + rows.gap, gap, rows.distance, rows.test_error, rows.train_error, one_set]
     )

@@ -1,4 +1,4 @@
-"""Majority votes: drawn, and with the neighbours' labels averaged away."""
+"""The chance of a majority, given the chances of its labels."""
 
 import numpy as np
 
@@ -40,33 +40,3 @@ def _majority(etas: Floats, index: Ints, chance: Floats, table: Floats, eta: Flo
                 for s in range(half):
                     lost += table[s, i]
                 chance[view, top + i] = 1 - lost
-
-
-@kernel
-def margins(eta: Floats, coins: Floats, index: Ints, out: Floats) -> None:
-    """Drawn labels: each query's ones less its zeros."""
-    for i in range(len(index)):
-        ones = 0
-        for j in index[i]:
-            ones += coins[j] < eta[j]
-        out[i] = 2 * ones - index.shape[1]
-
-
-@kernel
-def influence(eta: Floats, test_eta: Floats, index: Ints, weights: Floats) -> tuple[float, float]:
-    """The variance, and the largest step, that training labels give the expected mistakes.
-
-    Flipping a label moves them by at most the sum of |1 - 2·eta| over the test points it serves.
-    """
-    variance = largest = 0.0
-    for i in range(len(test_eta)):
-        stake = abs(1 - 2 * test_eta[i])
-        for j in index[i]:
-            weights[j] += stake
-        if index.shape[1] % 2 == 0:  # the coin that settles a tie
-            variance += stake * stake / 4
-    for j in range(len(weights)):
-        spread = eta[j] * (1 - eta[j])
-        variance += weights[j] * weights[j] * spread
-        largest = max(largest, weights[j] if spread > 0 else 0.0)
-    return variance, largest

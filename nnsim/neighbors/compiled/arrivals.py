@@ -29,7 +29,7 @@ class Arrivals:
         n, d = x.shape
         self.offsets = np.zeros((n, k, d))
         self.distances = np.full((n, k), np.inf)  # a heap of the slots of `offsets`
-        slots = np.tile(np.arange(k), (n, 1))
+        self._slots = slots = np.tile(np.arange(k), (n, 1))
         upcoming = np.ones(n, np.int64)  # the number of the next arrival that may matter
         self._state = (x, self.offsets, self.distances, slots, upcoming, seeds)
         self._law = (p, log_ball_volume(d, p), tuple(density))
@@ -40,6 +40,11 @@ class Arrivals:
         point = 0
         while point < len(self.offsets):
             point = _advance(self._state, self._law, m, point, self._scratch)
+
+    def nearest_first(self) -> tuple[Ints, Floats]:
+        order = self.distances.argsort(axis=1)
+        slots = np.take_along_axis(self._slots, order, 1)
+        return slots, np.take_along_axis(self.distances, order, 1)
 
 
 @inlined

@@ -27,9 +27,11 @@ def search(
     frame = np.empty((2, d))
     _sort(points, side, frame, bins, starts, order)
     # The half-width, in bins, of a box that holds a few more than k points.
-    reach = 0.5 * (side**d * (k + 2 * k**0.5 + d) / count) ** (1 / d) / frame[1].min()
+    half_width = 0.5 * (side**d * (k + 2 * k**0.5 + d) / count) ** (1 / d) / frame[1].min()
     index = (side, frame, starts, order)
-    _scan(queries, points, first, p, distances, indices, index, reach, np.empty((5, d), np.int64))
+    _scan(
+        queries, points, first, p, distances, indices, index, half_width, np.empty((5, d), np.int64)
+    )
 
 
 @inlined
@@ -81,7 +83,7 @@ def _scan(
     distances: Floats,
     indices: Ints,
     index: tuple[int, Floats, Ints, Ints],
-    first_reach: float,
+    first_half_width: float,
     boxes: Ints,
 ) -> None:
     """Search a box around each query, and grow it until it holds the ball of the k-th best."""
@@ -90,13 +92,13 @@ def _scan(
     low, high, done_low, done_high, at = boxes[0], boxes[1], boxes[2], boxes[3], boxes[4]
     for i in range(len(queries)):
         query, best, names = queries[i], distances[i], indices[i]
-        reach, again = min(first_reach, best[0]), False
+        half_width, again = min(first_half_width, best[0]), False
         while True:
             everything = True
             for t in range(d):
                 done_low[t], done_high[t] = low[t], high[t]
-                low[t] = at[t] = _bin(query[t] - reach * (1 + 1e-12), t, side, frame)
-                high[t] = _bin(query[t] + reach * (1 + 1e-12), t, side, frame)
+                low[t] = at[t] = _bin(query[t] - half_width * (1 + 1e-12), t, side, frame)
+                high[t] = _bin(query[t] + half_width * (1 + 1e-12), t, side, frame)
                 everything &= (low[t] == 0) & (high[t] == side - 1)
             while True:
                 row, seen = 0, again
@@ -111,6 +113,6 @@ def _scan(
                     offer(best, names, distance(query, points[j], p), first + j)
                 if not _next_row(at, low, high):
                     break
-            if everything or best[0] <= reach:
+            if everything or best[0] <= half_width:
                 break
-            reach, again = min(2 * reach, best[0]), True
+            half_width, again = min(2 * half_width, best[0]), True

@@ -1,13 +1,17 @@
-"""The figures, drawn from tables."""
+"""The figures, drawn from tables and their description."""
 
 from collections.abc import Iterator
 
-from nnsim.output.figures import erm, pictures, risk
 from nnsim.output.figures.canvas import Chart
-from nnsim.output.results import Tables, experiment_of
+from nnsim.output.figures.curves import curves
+from nnsim.output.figures.pictures import partition, regions
+from nnsim.output.outcome import Outcome
+
+_DRAWERS = {"curves": curves, "regions": regions, "partition": partition}
 
 
-def charts(tables: Tables) -> Iterator[Chart]:
+def charts(outcome: Outcome) -> Iterator[Chart]:
     """Those that the tables have something for."""
-    drawers = erm.DRAWERS if experiment_of(tables) == "erm" else risk.DRAWERS + pictures.DRAWERS
-    return filter(None, (draw(tables) for draw in drawers))
+    for figure in outcome.description.figures:
+        if figure.table in outcome.tables and (chart := _DRAWERS[figure.kind](figure, outcome)):
+            yield chart

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
+from matplotlib.typing import LineStyleType
 
-from nnsim.output import labels
+from nnsim.arrays import Floats
 from nnsim.output.figures.layout import Layout, Panel
-from nnsim.output.results import Tables
+from nnsim.output.labels import Labels
 from nnsim.stats.intervals import Z
 
 # Okabe and Ito's colour-blind-safe set, with a wine red for its faint yellow. Markers differ too.
@@ -29,15 +30,12 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
-_X_LABELS = {
-    "m": "training points $m$",
-    "d": "dimension $d$",
-    "k": "neighbours $k$",
-    "c": "Lipschitz constant $c$",
-    "epsilon": r"$\varepsilon$",
-    "hypothesis_class_size": "class size",
+_DASHES: dict[str, LineStyleType] = {
+    "solid": "-",
+    "dashed": "--",
+    "dotted": ":",
+    "dashdot": (0, (6, 2, 1, 2)),
 }
-_SYMBOLS = {"epsilon": r"\varepsilon", "delta": r"\delta", "d": "d", "c": "c", "k": "k", "m": "m"}
 
 
 class Chart(NamedTuple):
@@ -47,24 +45,16 @@ class Chart(NamedTuple):
     figure: Figure
 
 
-Drawer = Callable[[Tables], Chart | None]  # None if the tables have nothing for that chart
-
-
-def typeset(traits: Iterable[str], width: int) -> str:
+def typeset(texts: Iterable[str], width: int, labels: Labels) -> str:
     """nnsim's own symbols as mathematics; all else stays text, dollar signs too."""
     lines, used = [""], 0
-    for trait in filter(None, traits):
-        match = re.fullmatch(r"(\w+)=([-+\d.e*m^()/]+)", trait)
-        if match and match[1] in _SYMBOLS:
-            value = re.sub(r"\^\(?([^)]+)\)?", r"^{\1}", match[2]).replace("*", r"\,")
-            value = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", value).removeprefix(r"1\times")
-            text = f"${_SYMBOLS[match[1]]} = {value}$"
-        else:
-            text = textwrap.fill(trait, width, max_lines=3).replace("$", r"\$")
-        if used and (used + len(trait) > width or "\n" in text):
+    for text in filter(None, texts):
+        plain = textwrap.fill(text, width, max_lines=3).replace("$", r"\$")
+        shown = labels.mathematics.get(text, plain)
+        if used and (used + len(text) > width or "\n" in shown):
             lines, used = [*lines, ""], 0
-        lines[-1] += ", " * bool(used) + text
-        used += len(trait) + 4
+        lines[-1] += f", {shown}" if used else shown
+        used += len(text) + 4
     return "\n".join(lines)
 
 
@@ -94,14 +84,14 @@ class Canvas:
                 axes.set_yscale("log")
                 axes.yaxis.set_major_formatter(_power_of_ten)
                 axes.minorticks_off()
-            axes.set_ylabel(y_label * (column == 0))
+            axes.set_ylabel(y_label if column == 0 else "")
             if number + columns >= count:
-                axes.set_xlabel(_X_LABELS[layout.x])
+                axes.set_xlabel(layout.x_label)
             if strip:
                 top = self.figure.add_subplot(grid[2 * row, column], sharex=axes)
                 top.tick_params(labelbottom=False)
                 self.strips.append(top)
-            top.set_title(typeset(panel.title, 40 if columns > 1 else 70))
+            top.set_title(typeset(panel.title, 40 if columns > 1 else 70, layout.labels))
             axes.grid(color="0.92", linewidth=0.6)
             axes.set_axisbelow(True)
 
@@ -117,7 +107,7 @@ class Canvas:
             ticks = x[:: -(-len(x) // 7)]
             axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
 
-    def _x(self, rows: pd.DataFrame) -> Any:
+    def _x(self, rows: pd.DataFrame) -> Floats:
         return rows[self.layout.x].to_numpy(float)
 
     def __iter__(self) -> Iterator[tuple[Axes, Panel]]:
@@ -146,7 +136,7 @@ class Canvas:
         if hollow:
             self.key(hollow, marker="o", mfc="white", ls="--")
 
-    def reference(self, axes: Axes, panel: Panel, column: str, label: str, dashes: Any) -> None:
+    def reference(self, axes: Axes, panel: Panel, column: str, label: str, style: str) -> None:
         """A line from theory: black if the panel's curves share it, else in each one's colour."""
         known = [(number, rows) for number, rows in panel.series if rows[column].notna().any()]
         if not known:
@@ -162,8 +152,8 @@ class Canvas:
             if len(x) == 1:
                 x, y = x * [0.6, 1 / 0.6], y.repeat(2)
             y = np.where(y > 0, y, np.nan) if self._log else y
-            axes.plot(x, y, color="0.15" if shared else COLOURS[number], ls=dashes, lw=1)
-        self.key(label, ls=dashes)
+            axes.plot(x, y, color="0.15" if shared else COLOURS[number], ls=_DASHES[style], lw=1)
+        self.key(label, ls=_DASHES[style])
 
     def key(self, label: str, **style: Any) -> None:
         self._keys.setdefault(label, Line2D([], [], color="0.15", lw=1, ms=4, **style))
@@ -185,7 +175,9 @@ class Canvas:
 
     def chart(self, name: str, title: str, caption: str) -> Chart:
         colours = {
-            f" {typeset([text], 44)}": Line2D([], [], color=COLOURS[i], marker=_MARKERS[i], ms=4)
+            f" {typeset([text], 44, self.layout.labels)}": Line2D(
+                [], [], color=COLOURS[i], marker=_MARKERS[i], ms=4
+            )
             for i, text in enumerate(self.layout.colours)
             if text
         }
@@ -198,7 +190,12 @@ class Canvas:
                     LogLocator(subs=(1, 2, 5) if high > 4 * low else "all")
                 )
                 axes.yaxis.set_major_formatter("{x:g}")
-        heading = [title, typeset(labels.unusual(self.layout.shared), 70), self.layout.omission]
+        labels = self.layout.labels
+        heading = [
+            title,
+            typeset(labels.unusual(self.layout.shared), 70, labels),
+            self.layout.omission,
+        ]
         self.figure.suptitle("\n".join(filter(None, heading)), fontsize=11)
         return Chart(name, title, f"{caption} {self.layout.omission}".strip(), self.figure)
 
@@ -212,7 +209,7 @@ def _power_of_ten(value: float, _: float) -> str:
     return "10" + str(round(np.log10(value))).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def _interval(rows: pd.DataFrame, column: str) -> tuple[Any, Any]:
+def _interval(rows: pd.DataFrame, column: str) -> tuple[Floats, Floats]:
     if f"{column}_lo" in rows:
         return rows[f"{column}_lo"].to_numpy(float), rows[f"{column}_hi"].to_numpy(float)
     value, half = rows[column].to_numpy(float), Z * rows[f"{column}_se"].to_numpy(float)

@@ -1,28 +1,16 @@
-"""Which key goes along the axis, which into colours, and which into panels."""
+"""Which trait goes along the axis, which into colours, and which into panels."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nnsim.output import labels
+from nnsim.schema import Description, Figure
 
 MOST_COLOURS = 8
 MOST_PANELS = 8
-_COLOUR_FIRST = (
-    "step",
-    "m",
-    "rule",
-    "metric",
-    "d",
-    "size",
-    "hypothesis_class",
-    "marginal",
-    "epsilon",
-    "c",
-)
-_AXES = {"d": "d", "rule": "k", "size": "hypothesis_class_size", "c": "c", "epsilon": "epsilon"}
+_COLOUR_COLUMNS = "colour columns"
 
 
 class Series(NamedTuple):
@@ -38,20 +26,22 @@ class Panel(NamedTuple):
 class Layout:
     """`x` is m if curves have several; otherwise a number that varies from curve to curve."""
 
-    def __init__(
-        self, table: pd.DataFrame, x: str | None = None, without: Sequence[str] = ()
-    ) -> None:
-        texts = labels.traits(table).drop(columns=list(without), errors="ignore")
-        if "step" in table:
-            texts["step"] = table["step"].astype(str) + ": " + table["name"]
-        self.x = x or _choose_axis(table, texts)
+    def __init__(self, description: Description, table: pd.DataFrame, figure: Figure) -> None:
+        self.x = figure.x or _choose_axis(description, table, figure)
+        traits = {trait.column: trait for trait in (labels.M_TRAIT, *description.traits)}
+        self.x_label = traits[self.x].axis_label
+        self.labels = labels.Labels(description, table, without=[*figure.ignored_traits, self.x])
+        texts = self.labels.texts
+        if figure.colour_columns:
+            columns = table[list(figure.colour_columns)].astype(str)
+            texts[_COLOUR_COLUMNS] = [": ".join(row) for row in columns.to_numpy()]
         if self.x != "m":
-            texts = texts.drop(columns=[key for key, column in _AXES.items() if column == self.x])
-            texts["m"] = [f"m={labels.size(m)}" for m in table["m"]]
-        keys = labels.varying(texts, ["eta", "step", "hypothesis_class"])
-        colour = next((key for key in (*_COLOUR_FIRST, *keys) if key in keys), None)
-        split = [key for key in texts if key in keys and key != colour]
-        self.shared = [text for key, text in texts.iloc[0].items() if texts[key].nunique() == 1]
+            texts["m"] = [self.labels.of_m(m) for m in table["m"]]
+        keys = labels.varying(texts)
+        preferred = (_COLOUR_COLUMNS, "m", *description.colour_order, *keys)
+        colour = next((key for key in preferred if key in keys), None)
+        split = [key for key in texts.columns if key in keys and key != colour]
+        self.shared = [column.iloc[0] for _, column in texts.items() if column.nunique() == 1]
 
         colours = texts[colour] if colour else pd.Series("", texts.index)
         names = labels.joined(texts, split)
@@ -62,27 +52,32 @@ class Layout:
         for title in titles:
             inside = drawn & (names == title)
             series = [
-                Series(self.colours.index(name), rows.drop_duplicates(self.x).sort_values(self.x))
+                Series(
+                    self.colours.index(str(name)), rows.drop_duplicates(self.x).sort_values(self.x)
+                )
                 for name, rows in table[inside].groupby(colours[inside], sort=False)
             ]
-            self.panels.append(Panel(list(texts.loc[inside.idxmax(), split]), series))
+            self.panels.append(Panel(list(texts.loc[inside, split].iloc[0]), series))
         shown = sum(len(panel.series) for panel in self.panels)
         total = len(pd.concat([colours, names], axis=1).drop_duplicates())
-        self.omission = f"Only {shown} of the {total:,} curves are drawn." * (shown < total)
+        self.omission = f"Only {shown} of the {total:,} curves are drawn." if shown < total else ""
 
 
-def _choose_axis(table: pd.DataFrame, texts: pd.DataFrame) -> str:
+def _choose_axis(description: Description, table: pd.DataFrame, figure: Figure) -> str:
     if table.groupby("curve")["m"].nunique().max() > 1:
         return "m"
-    for key, column in _AXES.items():
-        if key in texts and column in table:
-            values = table[column].astype(float)
-            if np.isfinite(values).all() and values.nunique() > 1:
-                return column
+    for column in description.axis_order:
+        values = table[column].astype(float)
+        if (
+            column not in figure.ignored_traits
+            and np.isfinite(values).all()
+            and values.nunique() > 1
+        ):
+            return column
     return "m"
 
 
-def _spread(items: list[Any], most: int) -> list[Any]:
+def _spread(items: list[str], most: int) -> list[str]:
     """At most `most`, evenly spaced, with the first and the last."""
     picks = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
     return [items[pick] for pick in picks]

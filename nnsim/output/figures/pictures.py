@@ -9,21 +9,23 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from nnsim.output import labels
+from nnsim import schema
 from nnsim.output.figures.canvas import COLOURS, Chart, typeset
-from nnsim.output.results import Tables
+from nnsim.output.labels import Labels
+from nnsim.output.outcome import Outcome
 
 _SHADES = LinearSegmentedColormap.from_list("eta", ["#7FB8D8", "white", "#EAAE7F"])
 _TEST_POINTS = {
-    "test_occupied": ("test point whose cell holds a training point", COLOURS[2], "*"),
-    "test_empty": ("test point whose cell is empty", COLOURS[6], "X"),
+    "test_occupied": ("test point whose box holds a training point", COLOURS[2], "*"),
+    "test_empty": ("test point whose box is empty", COLOURS[6], "X"),
 }
 
 
-def regions(tables: Tables) -> Chart | None:
-    if "picture_regions" not in tables:
+def regions(declared: schema.Figure, outcome: Outcome) -> Chart | None:
+    tables = outcome.tables
+    if not {"picture_regions", "picture_eta"} <= tables.keys():
         return None
-    points, runs = tables["picture_points"], tables["picture_regions"]
+    points, runs = tables[declared.table], tables["picture_regions"]
     half, side = runs["x1_to"].max(), runs["x2"].nunique()
     lengths = ((runs["x1_to"] - runs["x1_from"]) * side / (2 * half)).round().astype(int)
     images = {
@@ -47,19 +49,12 @@ def regions(tables: Tables) -> Chart | None:
     panels[1].set_ylabel("")
     figure.colorbar(image, ax=panels, ticks=[0, 0.5, 1], aspect=25, shrink=0.72)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    return _chart(
-        figure,
-        points,
-        "regions",
-        "The truth and one rule's picture of it",
-        "Left, the chance of label 1 at each place. Right, the label that the rule gives there "
-        "after seeing the training set shown: orange for 1 and blue for 0.",
-    )
+    return _chart(figure, declared, outcome)
 
 
-def partition(tables: Tables) -> Chart | None:
-    points = tables.get("picture_points")
-    if points is None or (points["kind"] == "training").all():
+def partition(declared: schema.Figure, outcome: Outcome) -> Chart | None:
+    points = outcome.tables[declared.table]
+    if (points["kind"] == "training").all():
         return None
     figure = Figure((6.4, 5.8), layout="compressed")
     axes, side = figure.subplots(), int(points["cells_per_side"].iloc[0])
@@ -81,15 +76,7 @@ def partition(tables: Tables) -> Chart | None:
         arrow = {"arrowstyle": "->", "color": colour, "lw": 1.4, "shrinkA": 6, "shrinkB": 4}
         axes.annotate("", tuple(nearest), tuple(x), arrowprops=arrow)
     figure.legend(loc="outside lower center", ncols=2, fontsize=9)
-    return _chart(
-        figure,
-        points,
-        "partition",
-        "The proof's partition",
-        "If a test point's cell holds a training point, its neighbour (arrow) is within the cell's "
-        "diagonal. If the cell is empty, the proof can only charge the whole square's diagonal. "
-        "This training set was picked to have an empty cell.",
-    )
+    return _chart(figure, declared, outcome)
 
 
 def _square(axes: Axes, points: pd.DataFrame, half: float) -> None:
@@ -102,10 +89,9 @@ def _square(axes: Axes, points: pd.DataFrame, half: float) -> None:
     axes.spines[:].set_visible(True)
 
 
-def _chart(figure: Figure, points: pd.DataFrame, name: str, title: str, caption: str) -> Chart:
-    traits = [*labels.traits(points[:1]).iloc[0], f"m={points['m'].iloc[0]}"]
-    figure.suptitle(f"{title}\n{typeset(labels.unusual(traits), 70)}", fontsize=11)
-    return Chart(name, title, caption, figure)
-
-
-DRAWERS = [regions, partition]
+def _chart(figure: Figure, declared: schema.Figure, outcome: Outcome) -> Chart:
+    first = outcome.tables[declared.table][:1]
+    labels = Labels(outcome.description, first)
+    texts = labels.unusual([*labels.texts.iloc[0], labels.of_m(first["m"].iloc[0])])
+    figure.suptitle(f"{declared.title}\n{typeset(texts, 70, labels)}", fontsize=11)
+    return Chart(declared.name, declared.title, declared.caption, figure)

@@ -8,9 +8,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from nnsim.config.study import load
-from nnsim.distributions.flats import Constant, Step
-from nnsim.distributions.slopes import Logistic, Radial, Ramp
-from nnsim.distributions.waves import Checkerboard, Sine
+from nnsim.distributions.etas.checkerboard import Checkerboard
+from nnsim.distributions.etas.constant import Constant
+from nnsim.distributions.etas.logistic import Logistic
+from nnsim.distributions.etas.radial import Radial
+from nnsim.distributions.etas.ramp import Ramp
+from nnsim.distributions.etas.sine import Sine
+from nnsim.distributions.etas.step import Step
 from nnsim.learners import erm
 from nnsim.learners.hypotheses import Histogram, Intervals, Stumps, Thresholds
 from nnsim.theory import uniform_convergence as theory

@@ -6,8 +6,8 @@ from scipy import stats
 
 import nnsim
 from nnsim.config.study import load
-from nnsim.distributions.exact import limits
-from nnsim.distributions.slopes import Ramp
+from nnsim.distributions.etas.ramp import Ramp
+from nnsim.distributions.exact import exact_risks
 from nnsim.experiments.risk import replicate
 from nnsim.neighbors.search import Search
 from nnsim.stats.intervals import mean_of
@@ -227,8 +227,8 @@ WRONG = {
 
 @pytest.mark.parametrize("check", WRONG)
 def test_a_wrong_estimator_fails_its_check(run, monkeypatch, request, check):
-    limits.cache_clear()
-    request.addfinalizer(limits.cache_clear)
+    exact_risks.cache_clear()
+    request.addfinalizer(exact_risks.cache_clear)
     config = {"d": 8, "m": 300, "c": 0.5, "eta": "ramp"}
     if check in ("below_bound", "proof_lipschitz"):
         config |= {"d": 1, "m": 10**4}

@@ -8,7 +8,7 @@ from scipy import stats
 from nnsim.distributions import partition
 from nnsim.distributions.marginals import Beta, Uniform
 from nnsim.stats.slopes import slope
-from nnsim.theory.nearest import cells_per_side
+from nnsim.theory.nearest import boxes_per_side
 from tests.helpers import results
 
 
@@ -17,7 +17,7 @@ from tests.helpers import results
     [(2, 1000, 10), (2, 999, 9), (1, 10**18 - 1, 10**9 - 1), (5, 10**18, 1000), (9, 1, 1)],
 )
 def test_the_root_is_exact(d, m, side):
-    assert cells_per_side(d, m) == side
+    assert boxes_per_side(d, m) == side
 
 
 def test_every_step_has_its_value():
@@ -58,7 +58,7 @@ def test_the_steps_rise_everywhere():
 def test_the_chance_of_an_empty_cell(monkeypatch):
     masses = np.diff(stats.beta.cdf(np.linspace(0, 1, 11), 2, 5))
     truth = sum(a * b * (1 - a * b) ** 1000 for a, b in itertools.product(masses, masses))
-    compute = partition.empty_cell_probability.__wrapped__
+    compute = partition.empty_box_probability.__wrapped__
     assert compute(Beta(a=2, b=5), 2, 1000)[:2] == (pytest.approx(truth), 0)
     assert compute(Uniform(), 16, 10**18).value == pytest.approx(math.exp(-1e18 / 11**16))
     monkeypatch.setattr(partition, "_MOST_LISTED", 1)

@@ -64,7 +64,7 @@ class _SquaredLength:
 class Gaussians(Eta):
     """N(0, I) against N(mu, scale²·I), with ‖mu‖ = shift along the diagonal. Its own marginal."""
 
-    takes = ()
+    config_keys = ()
     lipschitz = None
 
     shift: float = parameter(Number(0, 1000), 2.0)

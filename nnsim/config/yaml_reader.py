@@ -2,19 +2,18 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from nnsim.config import numerals
-from nnsim.config.nodes import MOST_BYTES, Budget, Node, Problems, shorten, too_deep
+from nnsim.config.nodes import MOST_BYTES, Budget, Errors, Node, shorten, too_deep
 from nnsim.errors import ConfigError
 
 _TAG = "tag:yaml.org,2002:"
 _DATA = {"null", "bool", "int", "float", "str", "timestamp", "value", "seq", "map"}
 
 
-def read(path: Path, problems: Problems) -> Node:
+def read(path: Path, errors: Errors) -> Node:
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
@@ -24,19 +23,19 @@ def read(path: Path, problems: Problems) -> Node:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
     if len(data) > MOST_BYTES:
         raise ConfigError(f"{path}: the config is over the limit of 1 MB")
-    root = _Reader(str(path), problems, lines=True).read(data)
+    root = _Reader(str(path), errors, lines=True).read(data)
     if root.value is None:
         raise ConfigError(f"{path}: the config is empty; `nnsim init` writes one to start from")
     return root
 
 
-def override(root: Node, assignment: str, problems: Problems) -> Node:
+def override(root: Node, assignment: str, errors: Errors) -> Node:
     """Apply one `--set dotted.key=value`."""
     key, equals, text = assignment.partition("=")
     path = [part.strip() for part in key.lower().split(".")]
     if not equals or not all(path):
         raise ConfigError(f"--set {shorten(assignment)}: write KEY=VALUE, as in --set seed=1")
-    return _assign(root, path, _Reader("--set", problems, lines=False).read(text), key)
+    return _assign(root, path, _Reader("--set", errors, lines=False).read(text), key)
 
 
 def _assign(node: Node | None, path: list[str], value: Node, key: str) -> Node:
@@ -55,11 +54,11 @@ def _assign(node: Node | None, path: list[str], value: Node, key: str) -> Node:
 
 
 class _Reader:
-    def __init__(self, name: str, problems: Problems, lines: bool) -> None:
-        self._name, self._lines, self._problems, self._budget = name, lines, problems, Budget()
+    def __init__(self, name: str, errors: Errors, lines: bool) -> None:
+        self._name, self._lines, self._errors, self._budget = name, lines, errors, Budget()
         self._built: dict[tuple[yaml.Node, int], tuple[Node, int]] = {}
 
-    def _at(self, mark: Any) -> str:
+    def _at(self, mark: yaml.Mark | None) -> str:
         return f"{self._name}:{mark.line + 1}" if self._lines and mark else self._name
 
     def read(self, data: bytes | str) -> Node:
@@ -138,11 +137,11 @@ class _Reader:
             if key[:1].isdigit() and value.value is None and own:
                 previous = list(own)[-1]
                 message = f"the comma in {own[previous].text},{key} ends the value; leave it out "
-                self._problems.add(value.error(previous, message + "or write a decimal point"))
+                self._errors.add(value.error(previous, message + "or write a decimal point"))
             elif ":" in key and value.value is None:
-                self._problems.add(value.error(shorten(key), "put a space after the colon"))
+                self._errors.add(value.error(shorten(key), "put a space after the colon"))
             elif key in own:
-                self._problems.add(value.error(key, f"given twice, first at {own[key].where}"))
+                self._errors.add(value.error(key, f"given twice, first at {own[key].where}"))
             else:
                 own[key] = value
         return merged | own

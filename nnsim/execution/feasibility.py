@@ -3,8 +3,8 @@
 from nnsim.errors import ConfigError
 from nnsim.execution import machine
 from nnsim.execution.plan import Plan
-from nnsim.execution.progress import duration
-from nnsim.experiments.protocol import Cell
+from nnsim.experiments.cell import Cell
+from nnsim.wording import duration, first_few
 
 _DAY = 86_400
 
@@ -19,11 +19,11 @@ def peak_memory(plan: Plan) -> float:
     return max(plan.experiment.cost(plan.members(group)).memory for group in plan.groups)
 
 
-def check(plan: Plan, runs_here: bool) -> None:
-    experiment, problems = plan.experiment, []
+def check(plan: Plan, computes_here: bool) -> None:
+    experiment, refusals = plan.experiment, []
     for cells in map(plan.members, plan.groups):
         seconds, memory = experiment.cost(cells)
-        shortfall = runs_here and machine.memory_shortfall(memory)
+        shortfall = computes_here and machine.memory_shortfall(memory)
         if seconds <= _DAY and not shortfall:
             continue
         costs = {cell: experiment.cost([cell]) for cell in cells}
@@ -35,7 +35,6 @@ def check(plan: Plan, runs_here: bool) -> None:
             cell, fault = max(cells, key=lambda cell: costs[cell].memory), shortfall
         else:
             continue
-        problems.append(f"one replicate of {cell.description} {fault}. {experiment.advice(cell)}")
-    if problems:
-        more = [f"... and {len(problems) - 5} more"] * (len(problems) > 5)
-        raise ConfigError("\n".join(problems[:5] + more))
+        refusals.append(f"one replicate of {cell.cost_label} {fault}. {experiment.advice(cell)}")
+    if refusals:
+        raise ConfigError("\n".join(first_few(refusals, 5)))

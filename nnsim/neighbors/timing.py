@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats
-from nnsim.distributions.marginals import Product, Uniform
+from nnsim.distributions.marginals import Marginal
 from nnsim.neighbors.metrics import log_ball_volume
 from nnsim.neighbors.sample import block_size
 
@@ -44,30 +44,31 @@ def by_drawing(n: int, m: int, d: int, k: int) -> float:
     return search + m * (d + 1) * 3 * _NS
 
 
-def by_skipping(n: int, m: int, d: int, k: int, p: float, marginal: Product) -> float:
+def by_skipping(n: int, m: int, d: int, k: int, p: float, marginal: Marginal) -> float:
     log_share, log_envelope = _envelopes(marginal, d, p)
     # After t arrivals the ball holds a share of about k/t, and q(t) of arrivals are proposed.
     log_t = np.linspace(math.log(k), math.log(m), 50)
     log_q = np.interp(math.log(k) - log_t, log_share, log_envelope - log_share)
     rate = np.exp(np.minimum(log_q + math.log(k), log_t))
     proposals = k + float(np.trapezoid(rate, log_t))
-    plain = isinstance(marginal, Uniform) and p in (2, math.inf)
+    plain = marginal.is_uniform and p in (2, math.inf)
     return n * proposals * (80 + (18 if plain else 70) * d) * _NS + _heaps(n, m, k)
 
 
 @lru_cache(maxsize=256)
-def _envelopes(marginal: Product, d: int, p: float) -> tuple[Floats, Floats]:
+def _envelopes(marginal: Marginal, d: int, p: float) -> tuple[Floats, Floats]:
     """For balls of rising radius around a typical point: log P(ball) and log P(envelope).
 
     P(ball) is a saddlepoint approximation: each offset's density is tilted by exp(-|z|^p), z in
     units of a scale that sets the radius.
     """
-    p = min(p, 32.0)
-    x = marginal.ppf((np.arange(24) + 0.5) / 24)[:, None]
+    p, law = min(p, 32.0), marginal.coordinate_law
+    assert law
+    x = law.ppf((np.arange(24) + 0.5) / 24)[:, None]
     scale = np.geomspace(1e-4, 100, 80)[:, None, None] * np.std(x)
     edges = np.linspace(-1, 1, 65) * np.minimum(12 ** (1 / p), 2 / scale)
     power = np.abs((edges[..., 1:] + edges[..., :-1]) / 2) ** p
-    tilted = np.diff(marginal.cdf(np.clip(x + scale * edges, -1, 1))) * np.exp(-power)
+    tilted = np.diff(law.cdf(np.clip(x + scale * edges, -1, 1))) * np.exp(-power)
     mass = tilted.sum(axis=-1)
     mean = (tilted * power).sum(axis=-1) / mass
     variance = ((tilted * power**2).sum(axis=-1) / mass - mean**2).mean(axis=1)

@@ -1,4 +1,4 @@
-"""Eta families that are constant, or constant on two halves."""
+"""Two constant halves, with a jump between them."""
 
 import itertools
 import math
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.eta import Eta
+from nnsim.distributions.eta import IntegrableEta
 from nnsim.distributions.quadrature import Nodes
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
@@ -15,36 +15,12 @@ from nnsim.registry import parameter, register
 _MOST_ACTIVE = 6  # the integral is an alternating sum of 2^active terms, and loses digits
 
 
-@register("eta", "constant")
-@dataclass(frozen=True, kw_only=True)
-class Constant(Eta):
-    """p everywhere. Ignores c, and reports c = 0."""
-
-    takes = ("marginal",)
-    width = 1
-    lipschitz = 0.0
-
-    p: float = parameter(Number(0, 1), 0.3)
-
-    def __call__(self, x: Floats) -> Floats:
-        return np.full(x.shape[:-1], self.p)
-
-    def kinks(self) -> Floats:
-        return np.empty(0)
-
-    def nodes(self, d: int) -> Nodes:
-        return Nodes(np.array([self.p]), np.ones(1))
-
-    def primitive(self, corner: Floats) -> Floats:
-        return (self.p - 0.5) * (corner[..., 0] + 1)
-
-
 @register("eta", "step")
 @dataclass(frozen=True, kw_only=True)
-class Step(Eta):
+class Step(IntegrableEta):
     """1 - noise where the first `active` coordinates sum above 0, else noise. Not Lipschitz."""
 
-    takes = ("marginal",)
+    config_keys = ("marginal",)
     lipschitz = None
     gap_order = 1
 
@@ -52,7 +28,7 @@ class Step(Eta):
     active: int = parameter(Number(1, 10_000, whole=True), 1)
 
     @property
-    def width(self) -> int:
+    def coordinates_read(self) -> int:
         return self.active
 
     @property
@@ -69,9 +45,12 @@ class Step(Eta):
     def nodes(self, d: int) -> Nodes:
         return Nodes(np.array([self.noise]), np.ones(1))
 
-    def primitive(self, corner: Floats) -> Floats:
+    def why_not_integrable(self, d: int) -> str | None:
         if self.active > _MOST_ACTIVE:
-            raise NotImplementedError(f"its integral is known only up to active = {_MOST_ACTIVE}")
+            return f"its integral is known only up to active = {_MOST_ACTIVE}"
+        return None
+
+    def primitive(self, corner: Floats) -> Floats:
         # The volume of the box above the plane, by inclusion and exclusion over its vertices.
         above = np.zeros(corner.shape[:-1])
         for lowered in itertools.product([False, True], repeat=self.active):

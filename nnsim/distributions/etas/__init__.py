@@ -1,0 +1,14 @@
+"""The built-in eta families, one to a file. Importing a file registers its family."""
+
+from nnsim.distributions.etas import (
+    checkerboard,
+    constant,
+    gaussians,
+    logistic,
+    radial,
+    ramp,
+    sine,
+    step,
+)
+
+__all__ = ["checkerboard", "constant", "gaussians", "logistic", "radial", "ramp", "sine", "step"]

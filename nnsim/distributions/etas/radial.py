@@ -1,0 +1,61 @@
+"""A ramp in the distance from the origin."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.distributions.eta import IntegrableEta
+from nnsim.distributions.etas.ramp import ramp, ramp_area, ramp_kinks
+from nnsim.distributions.quadrature import Nodes, line, plane
+from nnsim.parameters import Number
+from nnsim.registry import parameter, register
+
+
+@register("eta", "radial")
+@dataclass(frozen=True, kw_only=True)
+class Radial(IntegrableEta):
+    """clip(1/2 + c·(‖x‖ - radius), 0, 1); the radius is √(d/3) unless given."""
+
+    gap_order = 2
+
+    radius: float | None = parameter(Number(0, 1000), None)
+
+    def _radius(self, d: int) -> float:
+        return math.sqrt(d / 3) if self.radius is None else self.radius
+
+    def parameter_columns(self, d: int, m: int | None) -> dict[str, object]:
+        return {"radius": self._radius(d)}
+
+    def __call__(self, x: Floats) -> Floats:
+        length = np.sqrt(np.einsum("...j,...j", x, x))
+        return ramp(length - self._radius(x.shape[-1]), self.c)
+
+    def _circles(self, d: int) -> Floats:
+        return np.append(np.maximum(self._radius(d) + ramp_kinks(self.c), 0), 0)
+
+    def kinks(self) -> Floats:
+        return np.concatenate([self._circles(1), -self._circles(1)])
+
+    def nodes(self, d: int) -> Nodes | None:
+        law = self.marginal.coordinate_law
+        if d != 2 or law is None:
+            return super().nodes(d)
+
+        def crossings(a: Floats) -> Floats:
+            b = np.sqrt(np.clip(self._circles(2) ** 2 - a**2, 0, 1))
+            return np.concatenate([b, -b], axis=-1)
+
+        outer = line(law, crossings(np.array([[0.0], [1.0]])).ravel(), dimensions=2)
+        radius = self._radius(2)
+        return plane(outer, law, crossings, lambda a, b: ramp(np.hypot(a, b) - radius, self.c))
+
+    def why_not_integrable(self, d: int) -> str | None:
+        return "its integral is known only at d = 1" if d > 1 else None
+
+    def primitive(self, corner: Floats) -> Floats:
+        t, radius = corner[..., 0], self._radius(1)
+        centre = ramp_area(-radius, self.c)
+        left_half = ramp_area(1 - radius, self.c) - centre
+        return left_half + np.sign(t) * (ramp_area(np.abs(t) - radius, self.c) - centre)

@@ -1,0 +1,70 @@
+"""A wave along the first coordinate."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.distributions.eta import MOST_KINKS, IntegrableEta
+from nnsim.distributions.marginals import Marginal
+from nnsim.distributions.quadrature import Nodes, line
+from nnsim.parameters import Number
+from nnsim.registry import parameter, register
+
+
+def _zeros(frequency: float, most: int) -> Floats | None:
+    last = int(frequency / math.pi)
+    if 2 * last + 1 > most:
+        return None
+    return np.arange(-last, last + 1, dtype=np.float64) * (math.pi / max(frequency, 1))
+
+
+def sine_nodes(
+    marginal: Marginal, frequency: float, dimensions: int, most_kinks: int
+) -> Nodes | None:
+    """Nodes for |sin(frequency·X)|."""
+    law = marginal.coordinate_law
+    if law is None:
+        return None
+    if marginal.is_uniform:  # whole half-waves are all alike, however many there are
+        whole, rest = divmod(frequency, math.pi)
+        x = line(law, [], dimensions)
+        phase, share = (x.values + 1) / 2, whole * math.pi / max(frequency, 1)
+        values = np.sin(np.concatenate([math.pi * phase, rest * phase]))
+        return Nodes(values, np.concatenate([share * x.weights, (1 - share) * x.weights]))
+    zeros = _zeros(frequency, most_kinks)
+    if zeros is None:
+        return None
+    x = line(law, zeros, dimensions)
+    return Nodes(np.abs(np.sin(frequency * x.values)), x.weights)
+
+
+def sine_area(t: Floats, frequency: float) -> Floats:
+    """E sin(frequency·X)·[X ≤ t] for uniform X, in a form that is stable at frequency 0."""
+    half = frequency / 2
+    return np.sin(half * (t - 1)) * np.sinc(half * (t + 1) / math.pi) * (t + 1) / 2
+
+
+@register("eta", "sine")
+@dataclass(frozen=True, kw_only=True)
+class Sine(IntegrableEta):
+    """1/2 + amplitude·sin(c·x1 / amplitude)."""
+
+    coordinates_read = 1
+    gap_order = 2
+
+    amplitude: float = parameter(Number(1e-9, 0.5), 0.5)
+
+    def __call__(self, x: Floats) -> Floats:
+        return 0.5 + self.amplitude * np.sin(self.c / self.amplitude * x[..., 0])
+
+    def kinks(self) -> Floats | None:
+        return _zeros(self.c / self.amplitude, MOST_KINKS)
+
+    def nodes(self, d: int) -> Nodes | None:
+        sine = sine_nodes(self.marginal, self.c / self.amplitude, 1, MOST_KINKS)
+        return sine and Nodes(0.5 + self.amplitude * sine.values, sine.weights)
+
+    def primitive(self, corner: Floats) -> Floats:
+        return 2 * self.amplitude * sine_area(corner[..., 0], self.c / self.amplitude)

@@ -1,0 +1,41 @@
+"""How points and their labels arise."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nnsim.arrays import Bools, Floats, Ints
+from nnsim.distributions.marginals import Marginal, Uniform
+from nnsim.registry import Family
+
+
+class Points(NamedTuple):
+    """Each point has a uniform coin that decides its label, so one draw serves every source."""
+
+    x: Floats
+    coins: Floats
+
+    def take(self, rows: Ints | slice) -> "Points":
+        if isinstance(rows, slice):
+            return Points(self.x[rows], self.coins[rows])
+        return Points(self.x.take(rows, axis=0), self.coins.take(rows))
+
+    def followed_by(self, other: "Points") -> "Points":
+        return Points(np.concatenate([self.x, other.x]), np.concatenate([self.coins, other.coins]))
+
+    def labels(self, chances: Floats) -> Bools:
+        """The labels that the coins give, where each point has this chance of label 1."""
+        return self.coins < chances
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Family):
+    """All that is needed to train and test a rule. An `Eta` also knows each label's chance."""
+
+    marginal: Marginal = field(default_factory=Uniform)
+
+    @abstractmethod
+    def labels(self, points: Points) -> Bools:
+        """The label of each point, decided by its place and its coin alone."""

@@ -1,0 +1,94 @@
+"""One point of a grid: what names it, and what its stored rows depend on."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import ClassVar
+
+from nnsim.parameters import Power, spell
+from nnsim.registry import Family, field_values
+
+Rank = tuple[object, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """An experiment's cell adds a field for each of its config keys. The defaults do the rest."""
+
+    needs_no_draws: ClassVar[tuple[str, ...]] = ()  # fields that only the tables depend on
+
+    seed: int
+    m: int
+
+    def traits(self) -> dict[str, object]:
+        """What names the cell's curve, in the order that rows are sorted by. None is left out."""
+        names = [field.name for field in fields(self) if field.name not in ("seed", "m")]
+        return {name: getattr(self, name) for name in names}
+
+    def columns(self, m: int | None) -> dict[str, object]:
+        """The identity columns of the cell, or of its curve if m is None."""
+        named = {k: v.name if isinstance(v, Family) else v for k, v in self.traits().items()}
+        return named | {"m": m}
+
+    def parameter_columns(self, m: int | None) -> dict[str, object]:
+        """Further identity columns, which depend on the families in use."""
+        return {}
+
+    def impossible(self) -> str | None:
+        """Why no such cell exists, if so: it is then left out."""
+        return None
+
+    def refusal(self) -> tuple[str, str] | None:
+        """The key at fault and why, if the cell exists but cannot be measured as asked."""
+        return None
+
+    def will_be_empty(self, name: str) -> bool:
+        """Whether the cell is known to have nothing in the table or column of this name."""
+        return False
+
+    def families(self) -> dict[str, Family]:
+        """By the config key that chose them."""
+        return dict(_families_in(self))
+
+    @cached_property
+    def curve(self) -> str:
+        return " ".join(f"{k}={spell(v)}" for k, v in self.traits().items() if v is not None)
+
+    @property
+    def label(self) -> str:
+        return f"{self.curve} m={self.m}"
+
+    @property
+    def cost_label(self) -> str:
+        """The label, with whatever else explains the cell's cost."""
+        return self.label
+
+    @cached_property
+    def key(self) -> str:
+        """Names the cell's stored rows. It comes from the fields, as a label may omit some."""
+        identity = type(self).__name__, field_values(self, without=self.needs_no_draws)
+        return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+
+    def rank(self) -> Rank:
+        return [(key, _rank(value)) for key, value in self.traits().items()], self.m
+
+
+def _families_in(owner: Cell | Family) -> Iterator[tuple[str, Family]]:
+    for field in fields(owner):
+        if isinstance(value := getattr(owner, field.name), Family):
+            yield field.name, value
+            yield from _families_in(value)
+
+
+def _rank(value: object) -> Rank:
+    """Sorts values of different kinds, which one key may mix."""
+    if value is None:
+        return (-1,)
+    if isinstance(value, int | float):
+        return 0, value
+    if isinstance(value, Power):
+        return 1, value.power, value.scale
+    if isinstance(value, Family):
+        return 2, value.name, [_rank(parameter) for parameter in value.parameters.values()]
+    return 3, str(value)

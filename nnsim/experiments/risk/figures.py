@@ -1,0 +1,116 @@
+"""The risk experiment's default figures, as data."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from nnsim.experiments.common import BAYES_LINE, TRAIN_ERROR
+from nnsim.schema import Figure, Reference
+
+_POWER = r"\sqrt{d}\,m^{-1/(d+1)}$"
+
+_RISK = Figure(
+    "risk",
+    "Expected risk",
+    "The mean error on new points, with its 95% band, beside the Bayes risk.",
+    y="risk",
+    y_label="expected risk $R_m$",
+    references=(
+        BAYES_LINE,
+        Reference("asymptotic_risk", r"limit $R_\infty$", "solid"),
+        Reference("bayes_risk", "$2R^*$", "dashdot", times=2.0, where={"k": (1,)}),
+    ),
+    strip=Reference("bound", f"bound $2R^* + 4c{_POWER}", "dashed"),
+)
+_GAP = Figure(
+    "gap",
+    "Gap to the limit",
+    "How far the risk still is from its limit. A straight line is a power law.",
+    y="gap",
+    y_label=r"$R_m - R_\infty$",
+    log=True,
+    references=(Reference("rate_term", f"the bound's $4c{_POWER}", "dashed"),),
+    slope_table="rates",
+)
+_EXCESS_RISK = Figure(
+    "excess_risk",
+    "Excess over the Bayes risk",
+    "A curve that levels off belongs to a rule that never reaches the Bayes risk, as any fixed "
+    "k does under label noise. One that keeps falling is on its way there.",
+    y="excess_risk",
+    y_label="$R_m - R^*$",
+    log=True,
+    references=(
+        Reference("bound", f"the bound's $R^* + 4c{_POWER}", "dashed", minus="bayes_risk"),
+    ),
+    slope_table="rates",
+)
+_DISTANCE = Figure(
+    "nn_distance",
+    "Distance to the nearest neighbour",
+    "The flatter the line, the more points it takes to bring a neighbour close.",
+    y="nn_distance",
+    y_label=r"$\mathrm{E}\,\Vert X - X'\Vert$",
+    log=True,
+    ignored_traits=("rule", "k", "eta", "c"),
+    references=(Reference("rate_term", f"the bound's $4{_POWER}", "dashed", over="c"),),
+    slope_table="rates",
+)
+_PROOF = Figure(
+    "proof",
+    "Where the proof loses its slack",
+    "The proof climbs from the risk to the bound in five inequalities. Each line is what one "
+    "of them adds, so the highest line is the step that loses most. Lines jump where the "
+    "partition gains a box per side.",
+    table="proof",
+    where={"step": (2, 3, 4, 5, 6)},
+    y="slack",
+    y_label="slack added",
+    log=True,
+    colour_columns=("step", "name"),
+)
+_REGIONS = Figure(
+    "regions",
+    "The truth and one rule's picture of it",
+    "Left, the chance of label 1 at each place. Right, the label that the rule gives there "
+    "after seeing the training set shown: orange for 1 and blue for 0.",
+    kind="regions",
+    table="picture_points",
+)
+_PARTITION = Figure(
+    "partition",
+    "The proof's partition",
+    "If a test point's box holds a training point, its neighbour (arrow) is within the box's "
+    "diagonal. If the box is empty, the proof can only charge the whole square's diagonal. "
+    "This training set was picked to have an empty box.",
+    kind="partition",
+    table="picture_points",
+)
+
+
+def figures(tables: Mapping[str, pd.DataFrame]) -> Iterator[Figure]:
+    summary = tables["summary"]
+    bounded = summary["bound"].notna().any()
+    if bounded:
+        yield _captioned(
+            _RISK,
+            "The strip above a panel shows the 1-NN bound on a log scale: in the grey, at 1 or "
+            "more, it says nothing.",
+        )
+    else:
+        yield _RISK
+    distance = _DISTANCE
+    if (summary["marginal"] == summary["eta"]).any():  # an eta that brings its own marginal
+        distance = replace(distance, ignored_traits=("rule", "k"))
+    for figure in (_GAP, _EXCESS_RISK, distance):
+        yield (
+            _captioned(figure, "Dashed lines are the most that the bound allows.")
+            if bounded
+            else figure
+        )
+    yield from (_PROOF, TRAIN_ERROR, _REGIONS, _PARTITION)
+
+
+def _captioned(figure: Figure, sentence: str) -> Figure:
+    return replace(figure, caption=f"{figure.caption} {sentence}")

@@ -1,0 +1,174 @@
+"""How an experiment describes its results, as data. run.json carries it, and `output/` reads it."""
+
+import dataclasses
+import re
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from types import NoneType, UnionType
+from typing import Any
+
+
+class Role(StrEnum):
+    IDENTITY = "identity"  # says which cell or curve the row is about
+    ESTIMATE = "estimate"  # measured, with a standard error: `compare` tests it
+    EXACT = "exact"  # the same for every seed: `compare` requires that
+    ERROR = "error"  # a standard error, or one end of an interval
+    DETAIL = "detail"  # anything else, such as what follows from other columns
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    WHOLE = "whole"  # stays exact beside empty fields
+    TEXT = "text"  # even if it looks like a number
+    FLAG = "flag"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: Role = Role.DETAIL
+    kind: Kind = Kind.NUMBER
+    choices: tuple[str | int, ...] = ()  # where its values are few and known
+    always_filled: bool = False
+    per_cell: bool = False  # an identity column that a table of curves lacks
+
+
+def errors(name: str, *suffixes: str) -> tuple[Column, ...]:
+    return tuple(Column(f"{name}_{suffix}", Role.ERROR) for suffix in suffixes)
+
+
+def _check_file_name(name: str) -> None:
+    if not re.fullmatch(r"\w+", name):
+        raise ValueError(f"{name!r} cannot name a file")
+
+
+@dataclass(frozen=True)
+class Table:
+    """One CSV file. Its identity columns come first, and are not listed here."""
+
+    name: str
+    columns: tuple[Column, ...]
+    per_curve: bool = False  # a row spans every m
+    for_pictures: bool = False  # only a figure reads it, and it may be absent
+
+    def __post_init__(self) -> None:
+        _check_file_name(self.name)
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def names_of(self, role: Role) -> list[str]:
+        return [column.name for column in self.columns if column.role == role]
+
+
+@dataclass(frozen=True)
+class Trait:
+    """An identity column that can tell curves apart, and how a legend shows it.
+
+    A number x may follow m, with `x_power` and `x_scale` beside it. A family x has a column
+    `x_name` for each parameter.
+    """
+
+    column: str
+    is_family: bool = False
+    usual: str = ""  # a value that goes without saying
+    name: str = ""  # if not the column's
+    symbol: str = ""  # in TeX
+    axis_label: str = ""  # with one, it can stand on the x axis where m does not vary
+    shown_with: str = ""  # another trait, whose colour or panel it shares
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A summary column that the terminal and the report show."""
+
+    title: str
+    column: str
+    with_error: bool = False
+    spellings: dict[str, str] = dataclasses.field(default_factory=dict)  # for a text column
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A line from theory: times · column - minus, divided by over."""
+
+    column: str
+    label: str
+    style: str  # solid, dashed, dotted or dashdot
+    times: float = 1.0
+    minus: str = ""
+    over: str = ""
+    where: dict[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One default figure. It is left out if no row has anything to draw."""
+
+    name: str
+    title: str
+    caption: str
+    kind: str = "curves"  # or a picture: regions, partition
+    table: str = "summary"
+    where: dict[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
+    x: str = ""  # by default m, or else a trait that varies
+    y: str = ""
+    y_label: str = ""
+    log: bool = False
+    y_range: tuple[float, ...] = ()
+    hollow: str = ""  # a second measured column
+    hollow_labels: tuple[str, ...] = ()  # of y, and of that column
+    colour_columns: tuple[str, ...] = ()  # those that give a cell several rows
+    ignored_traits: tuple[str, ...] = ()  # those that y does not depend on
+    references: tuple[Reference, ...] = ()
+    strip: Reference | None = None  # one that may be far off the scale, and says nothing past 1
+    slope_table: str = ""  # where to find y's predicted slope
+
+    def __post_init__(self) -> None:
+        _check_file_name(self.name)
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that is needed to read, print, draw and compare one run's tables."""
+
+    experiment: str
+    purpose: str  # one sentence
+    identity: tuple[Column, ...]
+    tables: tuple[Table, ...]
+    traits: tuple[Trait, ...]
+    headline: tuple[Headline, ...]
+    colour_order: tuple[str, ...] = ()  # the traits that get the colours, by preference
+    axis_order: tuple[str, ...] = ()  # and those that get the x axis
+    follow_d: tuple[str, ...] = ()  # parameter columns whose default is worked out from d
+    figures: tuple[Figure, ...] = ()
+    findings: tuple[str, ...] = ()
+
+    def table(self, name: str) -> Table:
+        return next(table for table in self.tables if table.name == name)
+
+    def to_json(self) -> dict[str, object]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, data: object) -> "Description":
+        """Raises ValueError, KeyError or TypeError for data of another shape."""
+        return typing.cast(Description, _rebuild(cls, data))
+
+
+def _rebuild(kind: Any, data: Any) -> object:
+    """The value of type `kind` that `dataclasses.asdict` and JSON turned into `data`."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is tuple:
+        return tuple(_rebuild(arguments[0], item) for item in data)
+    if origin is dict:
+        return {key: _rebuild(arguments[1], item) for key, item in dict(data).items()}
+    if origin is UnionType:
+        return _rebuild(arguments[0], data) if NoneType in arguments and data else data
+    if isinstance(data, Mapping):
+        hints = typing.get_type_hints(kind)
+        return kind(**{name: _rebuild(hints[name], item) for name, item in data.items()})
+    return kind(data)

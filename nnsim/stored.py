@@ -1,0 +1,107 @@
+"""Opening a results folder of any format, and making room in one for a new run."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from nnsim.errors import ConfigError
+from nnsim.experiments.built_in import EXPERIMENTS
+from nnsim.experiments.protocol import AnyExperiment
+from nnsim.output import folder, run_record
+from nnsim.output import tables as csv
+from nnsim.output.outcome import Outcome
+from nnsim.output.run_record import RunRecord
+from nnsim.schema import Description
+
+_SUMMARY = "summary.csv"
+
+
+def read(out: Path, only_summary: bool = False) -> Outcome:
+    """Without the replicates, which can be huge and which nothing drawn or compared needs."""
+    if not (out / _SUMMARY).is_file():
+        raise ConfigError(f"{out} is not a finished results folder: it has no summary.csv")
+    if description := run_record.read(out).get("description"):
+        return _read_tables(out, description, only_summary)
+    return _migrate(out, only_summary)
+
+
+def _read_tables(out: Path, description: Description, only_summary: bool) -> Outcome:
+    tables = {}
+    for table in description.tables:
+        path = out / f"{table.name}.csv"
+        wanted = table.name == "summary" if only_summary else table.name != "replicates"
+        if wanted and path.is_file():
+            tables[table.name] = csv.read(path, [*description.identity, *table.columns])
+    csv.check_summary(tables["summary"], description, out / _SUMMARY)
+    return Outcome(description, tables)
+
+
+def _migrate(out: Path, only_summary: bool) -> Outcome:
+    """Describe a folder that does not describe itself: one of format 1, or a summary alone."""
+    experiment = _experiment_of(out)
+    outcome = _read_tables(out, experiment.declaration, only_summary)
+    if only_summary:
+        return outcome
+    try:
+        return Outcome(experiment.describe(outcome.tables), outcome.tables)
+    except KeyError as error:
+        raise ConfigError(f"{out}: one of its tables has no column {error.args[0]}") from error
+
+
+def _experiment_of(out: Path) -> AnyExperiment:
+    """The one whose columns differ least from the summary's."""
+    header = set(csv.read(out / _SUMMARY, rows=0).columns)
+
+    def differences(experiment: AnyExperiment) -> int:
+        declaration = experiment.declaration
+        columns = [*declaration.identity, *declaration.table("summary").columns]
+        return len(header ^ {column.name for column in columns})
+
+    return min(EXPERIMENTS.values(), key=differences)
+
+
+def _file_names(descriptions: Iterable[Description]) -> list[str]:
+    names = [folder.PASSED, _SUMMARY, run_record.FILE, folder.REPORT]  # in the order of removal
+    for description in descriptions:
+        names += [f"{table.name}.csv" for table in description.tables]
+        names += folder.figure_files(figure.name for figure in description.figures)
+    return names
+
+
+def _earlier_description(out: Path) -> list[Description]:
+    """Of the finished run that the folder holds, if it holds one."""
+    with suppress(ConfigError):
+        return [run_record.read(out).get("description") or read(out).description]
+    return []
+
+
+def check_usable(out: Path, declaration: Description) -> None:
+    """Refuse a folder that is not nnsim's, where a run would displace other files."""
+    blocker = next(path for path in (out, *out.absolute().parents) if path.exists())
+    if not blocker.is_dir():
+        raise ConfigError(f"cannot write results to {out}: {blocker} is a file")
+    clashes = [name for name in dict.fromkeys(_file_names([declaration])) if (out / name).exists()]
+    if clashes and not (folder.manifest(out) or _earlier_description(out)):
+        raise ConfigError(
+            f"{out} holds {', '.join(clashes)}, not as nnsim wrote it, and a run would replace "
+            "that; move it away or choose another --out"
+        )
+    run_record.read(out)
+
+
+def clear(out: Path, declaration: Description) -> None:
+    """Remove all that could pass for the coming run's results."""
+    names = _file_names([declaration, *_earlier_description(out)])
+    folder.remove(out, [*names, *folder.manifest(out)])
+    (out / folder.MANIFEST).unlink(missing_ok=True)
+
+
+def write(out: Path, outcome: Outcome, record: RunRecord) -> folder.Digests:
+    """The summary comes last, so a folder that has one has every table."""
+    clear(out, outcome.description)
+    writers = {run_record.FILE: folder.writer_of(json.dumps(record, indent=2).encode() + b"\n")}
+    for name in sorted(outcome.tables, key=lambda name: name == "summary"):
+        writers[f"{name}.csv"] = partial(csv.write, outcome.tables[name])
+    return folder.write(out, writers)

@@ -1,0 +1,26 @@
+"""Small pieces of the sentences that nnsim prints."""
+
+from collections.abc import Sequence
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def first_few(lines: Sequence[str], most: int, where: str = "") -> list[str]:
+    """At most `most` lines, and one more that says how many are left out."""
+    if len(lines) <= most:
+        return list(lines)
+    return [*lines[:most], f"... and {len(lines) - most:,} more{where}"]
+
+
+def span(low: float, high: float, form: str) -> str:
+    """As in "0.1 to 0.3", or just "0.1" if both ends read the same."""
+    return " to ".join(dict.fromkeys([format(low, form), format(high, form)]))
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.2g} s" if seconds >= 0.01 else f"{seconds * 1000:.2g} ms"

@@ -1,0 +1,61 @@
+"""A run loses nothing that nnsim did not write."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from nnsim import stored
+from nnsim.output import folder
+from tests.helpers import OUT, ROOT, SMALL, snapshot
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "run.json", "report.html", "passed"])
+def test_a_folder_of_other_files_is_refused(run, name):
+    OUT.mkdir(parents=True)
+    (OUT / name).write_text("mine")
+    before = snapshot()
+    assert name in run(SMALL, status=2).stderr
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize("name", ["summary.csv", "report.html", "passed", "figures/risk.png"])
+def test_an_edited_file_is_kept_as_a_copy(run, name):
+    run(SMALL)
+    assert "moved to" not in run(SMALL).stderr
+    (OUT / name).parent.mkdir(exist_ok=True)
+    (OUT / name).write_text("mine")
+    assert f"earlier nnsim: {name}\n" in run(SMALL).stderr
+    assert [path.read_text() for path in (OUT / "kept").iterdir()] == ["mine"]
+
+
+def test_tables_of_format_1_are_kept_and_never_left_beside_a_new_run(run):
+    fixture = ROOT / "tests/fixtures/format-1/erm"
+    shutil.copytree(fixture, OUT)
+    run(SMALL)
+    assert not (OUT / "sample_size.csv").exists()
+    kept = {path.read_bytes() for path in (OUT / "kept").iterdir()}
+    assert kept == {path.read_bytes() for path in fixture.glob("*.*")}
+
+
+def test_a_summary_alone_opens_and_can_be_run_over(run, cli):
+    run(SMALL)
+    Path("baseline").mkdir()
+    shutil.copy(OUT / "summary.csv", "baseline")
+    assert stored.read(Path("baseline")).description.figures == stored.read(OUT).description.figures
+    run(SMALL, "--out=baseline")
+    cli("compare", "baseline", OUT, "--exact")
+
+
+def test_names_in_a_folder_cannot_lead_out_of_it(run, cli):
+    run(SMALL)
+    manifest = folder.manifest(OUT)
+    shutil.copy(OUT / "summary.csv", "outside.csv")
+    manifest["../../outside.csv"] = manifest["summary.csv"]
+    (OUT / folder.MANIFEST).write_text(json.dumps(manifest))
+    run(SMALL)
+    assert Path("outside.csv").exists()
+    record = OUT / "run.json"
+    record.write_text(record.read_text().replace('"name": "regions"', '"name": "../x"'))
+    assert "is damaged" in cli("report", OUT, status=2).stderr
