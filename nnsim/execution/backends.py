@@ -2,22 +2,18 @@
 
 import itertools
 import logging
-import os
-import signal
-import threading
-import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from functools import partial
-from multiprocessing import resource_tracker
-from typing import Any, NamedTuple
-
-import joblib
+from typing import TYPE_CHECKING, NamedTuple
 
 from nnsim.errors import ConfigError, NnsimError, RunError
-from nnsim.execution import worker
+from nnsim.execution import processes, worker
 from nnsim.execution.worker import Batch, Result
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 log = logging.getLogger("nnsim")
 
@@ -34,54 +30,8 @@ class Backend(NamedTuple):
 def local(jobs: int) -> Iterator[Backend]:
     if jobs == 1:
         yield Backend(1, lambda batches: (worker.compute(batch) for batch in batches))
-        return
-    with ExitStack() as stack:
-        stack.enter_context(_quiet_shutdown())
-        stack.enter_context(joblib.parallel_config("loky", inner_max_num_threads=1))
-        parallel = joblib.Parallel(
-            jobs,
-            return_as="generator_unordered",
-            batch_size=1,
-            pre_dispatch="3*n_jobs",
-            initializer=worker.start,
-            initargs=(os.getpid(),),
-        )
-        yield Backend(jobs, partial(_in_processes, stack.enter_context(parallel)))
-
-
-@contextmanager
-def _quiet_shutdown() -> Iterator[None]:
-    """After killing its workers, loky may look up a batch that it has just cancelled."""
-    report = threading.excepthook
-
-    def unless_cancelled(failure: threading.ExceptHookArgs) -> None:
-        finish = getattr(failure.thread, "join_executor_internals", None)
-        if finish and failure.exc_type is KeyError:
-            finish()  # its next step, without which a semaphore is reported as leaked
-        else:
-            report(failure)
-
-    threading.excepthook = unless_cancelled
-    try:
-        yield
-    finally:
-        threading.excepthook = report
-
-
-def _in_processes(parallel: Any, batches: Iterable[Batch]) -> Results:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*benefit from adjusting the input task iterator")
-            # Workers inherit the mask, so Ctrl-C cannot reach them while they are still importing.
-            resource_tracker.ensure_running()  # starting it would lift the mask
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            try:
-                results = parallel(map(joblib.delayed(worker.compute), batches))
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            yield from results
-    except BrokenExecutor as error:
-        raise RunError("a worker died; if it ran out of memory, lower --jobs") from error
+    else:
+        yield Backend(jobs, partial(processes.map_unordered, jobs))
 
 
 @contextmanager
@@ -104,7 +54,7 @@ def dask(address: str) -> Iterator[Backend]:
         yield Backend(max(threads, 1), partial(_on_cluster, client, max(4 * threads, 256)))
 
 
-def _on_cluster(client: Any, window: int, batches: Iterable[Batch]) -> Results:
+def _on_cluster(client: "Client", window: int, batches: Iterable[Batch]) -> Results:
     from distributed import KilledWorker, as_completed
 
     submitted = (client.submit(worker.compute, batch, pure=False) for batch in batches)

@@ -1,0 +1,82 @@
+"""Worker processes on this machine, through joblib.
+
+joblib runs in a thread of its own, where no signal or error can interrupt it. Interrupted, it
+cancels batches while another of its threads is queueing them, and prints a traceback. So to stop
+early we end the workers, which joblib is built to notice and clean up after.
+"""
+
+import multiprocessing
+import os
+import queue
+import signal
+import threading
+from collections.abc import Generator, Iterable
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from multiprocessing import resource_tracker
+
+import joblib
+import psutil
+
+from nnsim.errors import RunError
+from nnsim.execution import worker
+from nnsim.execution.worker import Batch, Result
+
+_POLL_SECONDS = 0.05
+
+Inbox = queue.SimpleQueue[Result | BaseException | None]  # None once all batches are done
+
+
+def map_unordered(jobs: int, batches: Iterable[Batch]) -> Generator[Result, None, None]:
+    inbox: Inbox = queue.SimpleQueue()
+    thread = threading.Thread(target=_run_joblib, args=(jobs, batches, inbox), daemon=True)
+    thread.start()
+    try:
+        while result := _next(inbox):
+            yield result
+        thread.join()
+    finally:
+        while thread.is_alive():
+            _kill_workers()
+            thread.join(_POLL_SECONDS)
+
+
+def _next(inbox: Inbox) -> Result | None:
+    while True:
+        with suppress(queue.Empty):  # Windows delivers no signal during a wait without a limit
+            item = inbox.get(timeout=_POLL_SECONDS)
+            break
+    if isinstance(item, BrokenExecutor):
+        raise RunError("a worker died; if it ran out of memory, lower --jobs") from item
+    if isinstance(item, BaseException):
+        raise item
+    return item
+
+
+def _run_joblib(jobs: int, batches: Iterable[Batch], inbox: Inbox) -> None:
+    try:
+        if os.name == "posix":
+            # Workers inherit this thread's mask, so Ctrl-C cannot reach them while they import.
+            resource_tracker.ensure_running()  # starting it later would lift the mask
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        with joblib.parallel_config("loky", inner_max_num_threads=1):
+            parallel = joblib.Parallel(
+                jobs,
+                return_as="generator_unordered",
+                batch_size=1,
+                pre_dispatch="3*n_jobs",
+                initializer=worker.start,
+                initargs=(os.getpid(),),
+            )
+            for result in parallel(map(joblib.delayed(worker.compute_or_fail), batches)):
+                inbox.put(result)
+        inbox.put(None)
+    except BaseException as error:
+        inbox.put(error)
+
+
+def _kill_workers() -> None:
+    for child in multiprocessing.active_children():
+        if child.name.startswith("LokyProcess") and child.pid:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(child.pid).kill()
