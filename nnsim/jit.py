@@ -1,21 +1,37 @@
 """How numba kernels are compiled and cached.
 
-Kernels allocate nothing, so they are built without reference counting, and each call is kept
-short, because Python can only act on a signal between calls.
+Kernels allocate nothing, and each call is kept short, because Python can only act on a signal
+between calls.
 """
 
 import hashlib
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from types import FunctionType
+from typing import TypeVar, cast
 
 import numba
+import numpy as np
+from llvmlite import binding
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_SOURCES = sorted(Path(__file__).parent.glob("*/compiled/*.py"))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+# The one private option in use: it leaves out reference counting, which slows tight loops.
+# A numba without it compiles the kernels plainly.
+_FAST_OPTIONS = {"cache": True, "_nrt": False}
+
+_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*/compiled/*.py"))]
+_PROCESSOR = [
+    binding.get_host_cpu_name(),
+    binding.get_host_cpu_features().flatten(),
+    os.environ.get("NUMBA_CPU_NAME"),
+    os.environ.get("NUMBA_CPU_FEATURES"),
+    numba.__version__,
+]
+_BUILD = hashlib.sha256(repr([_SOURCES, _PROCESSOR]).encode()).hexdigest()
 
 
 def inlined(function: F) -> F:
@@ -25,9 +41,42 @@ def inlined(function: F) -> F:
 
 def kernel(function: F) -> F:
     """A function that Python calls: compiled on first use, then loaded from the cache."""
-    # numba watches only a kernel's own file; the name makes its helpers' files count too.
-    function.__qualname__ += f"_{_DIGEST}"
+    compiled: dict[Hashable, Callable[..., object]] = {}
+
+    def call(*arguments: object) -> object:
+        kinds = _kind(arguments)
+        if kinds not in compiled:
+            compiled[kinds] = _compile(function, tuple(map(numba.typeof, arguments)))
+        return compiled[kinds](*arguments)
+
+    return cast(F, call)
+
+
+def _kind(value: object) -> Hashable:
+    """Tells apart all that `numba.typeof` does, in a fraction of its time."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+    return tuple(map(_kind, value)) if isinstance(value, tuple) else type(value).__name__
+
+
+def _compile(
+    function: Callable[..., object], signature: tuple[object, ...]
+) -> Callable[..., object]:
+    """Each build of a kernel gets cache files of its own, through its name.
+
+    numba writes an index and its entries without a lock, so two builds that shared an index could
+    be handed each other's machine code. It also watches only the kernel's own file for changes.
+    """
+    named = FunctionType(function.__code__, function.__globals__)
+    build = hashlib.sha256(repr([_BUILD, signature]).encode()).hexdigest()[:16]
+    named.__qualname__ = f"{function.__name__}_{build}"
+    dispatcher = None
     try:
-        return cast(F, numba.njit(function, cache=True, **_OPTIONS))
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast(F, numba.njit(function, **_OPTIONS))
+        dispatcher = numba.njit(named, **_OPTIONS, **_FAST_OPTIONS)
+        dispatcher.compile(signature)
+    except Exception:  # a damaged, full or read-only cache must never stop a run
+        if dispatcher:
+            with suppress(Exception):
+                dispatcher.recompile()  # empties its cache, so that the next run can fill it
+        dispatcher = numba.njit(named, **_OPTIONS)
+    return cast(Callable[..., object], dispatcher)

@@ -6,7 +6,6 @@ the worst float32 rounding, so badly scaled data costs time but never the true n
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,12 @@ from nnsim.jit import inlined, kernel
 from nnsim.neighbors.compiled import lanes
 from nnsim.neighbors.compiled.distance import distance
 from nnsim.neighbors.compiled.heap import offer
-from nnsim.neighbors.compiled.lanes import WIDTH
+from nnsim.neighbors.compiled.lanes import WIDTH, Lanes
 
 _QUADS = 64  # groups of four points between looks at the queries' heaps
 _FAR = 1e6  # a query this many block radii away is beyond what float32 can rank
+
+Frame = tuple[Floats, float, float]  # a block's centre, its scale, and its radius once scaled
 
 
 def search(
@@ -28,9 +29,9 @@ def search(
     count, d = points.shape
     packed = np.empty((count + 3 & ~3, d + 1), np.float32)
     centre = np.empty(d)
-    scale, reach = _pack(points, p, centre, packed)
+    scale, block_radius = _pack(points, p, centre, packed)
     vectors = np.zeros((d + _QUADS + 2, WIDTH), np.float32)
-    frame = (centre, scale, reach)
+    frame = (centre, scale, block_radius)
     _scan(
         queries, points, first, p, distances, indices, frame, packed, vectors, np.empty((2, WIDTH))
     )
@@ -54,7 +55,7 @@ def _pack(points: Floats, p: float, centre: Floats, packed: Singles) -> tuple[fl
     for j in range(count):
         for t in range(d):
             extent = max(extent, abs(points[j, t] - centre[t]))
-    scale, reach = 1 / extent, 1.0
+    scale, block_radius = 1 / extent, 1.0
     for j in range(len(packed)):
         square = 0.0
         for t in range(d):
@@ -62,14 +63,14 @@ def _pack(points: Floats, p: float, centre: Floats, packed: Singles) -> tuple[fl
             packed[j, t] = value
             square += value * value
         packed[j, d] = square if _by_product(p) else 0.0
-        reach = max(reach, square)
-    return scale, math.sqrt(reach)
+        block_radius = max(block_radius, square)
+    return scale, math.sqrt(block_radius)
 
 
 @inlined
-def _load_tile(queries: Floats, p: float, frame: Any, tile: Singles, terms: Floats) -> None:
+def _load_tile(queries: Floats, p: float, frame: Frame, tile: Singles, terms: Floats) -> None:
     """One query per lane, with its squared length and the most that its scores can be off by."""
-    centre, scale, reach = frame
+    centre, scale, block_radius = frame
     d = len(centre)
     factor = -2.0 if _by_product(p) else 1.0
     for lane in range(len(queries)):
@@ -78,7 +79,7 @@ def _load_tile(queries: Floats, p: float, frame: Any, tile: Singles, terms: Floa
             value = (queries[lane, t] - centre[t]) * scale
             tile[t, lane] = factor * value
             square += value * value
-        size = math.sqrt(square) + reach
+        size = math.sqrt(square) + block_radius
         error = (d + 8) * 2.0**-23 * size * (size if _by_product(p) else math.sqrt(d))
         if size > _FAR:
             square, error = 0.0, math.inf
@@ -88,7 +89,7 @@ def _load_tile(queries: Floats, p: float, frame: Any, tile: Singles, terms: Floa
 
 
 @inlined
-def _step(total: Any, queries: Any, coordinate: float, p: float) -> Any:
+def _step(total: Lanes, queries: Lanes, coordinate: float, p: float) -> Lanes:
     if _by_product(p):
         return lanes.multiply_add(queries, lanes.splat(coordinate), total)
     difference = lanes.apart(queries, lanes.splat(coordinate))
@@ -96,7 +97,7 @@ def _step(total: Any, queries: Any, coordinate: float, p: float) -> Any:
 
 
 @inlined
-def _score(tile: Singles, packed: Singles, p: float, minima: Singles) -> Any:
+def _score(tile: Singles, packed: Singles, p: float, minima: Singles) -> Lanes:
     """Store each quad's least score in `minima`, and return the least of all."""
     d = len(tile)
     least = lanes.splat(np.float32(np.inf))
@@ -133,7 +134,7 @@ def _scan(
     p: float,
     distances: Floats,
     indices: Ints,
-    frame: Any,
+    frame: Frame,
     packed: Singles,
     vectors: Singles,
     terms: Floats,
