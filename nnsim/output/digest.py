@@ -9,6 +9,8 @@ from nnsim.output import labels
 from nnsim.output.outcome import Outcome
 from nnsim.schema import Headline
 
+_MOST_PLACES = 8
+
 
 class Digest(NamedTuple):
     table: pd.DataFrame  # of text: `curve`, `m` and the headline's titles
@@ -52,13 +54,19 @@ def _texts(rows: pd.DataFrame, headline: Headline) -> list[str]:
 
 
 def with_error(value: float, se: float) -> str:
-    """To the digits that the error allows, up to eight."""
+    """To the digits that the error allows, and never with an error finer than those digits."""
+    if math.isnan(value):
+        return "-"
     if not se > 0:
         return f"{value:.4f} (exact)" if se == 0 else f"{value:.4f}"
-    places = max(2, 1 - math.floor(math.log10(se)))
-    if places > 8:
-        return f"{value:.8f} ± {se:.0e}"
-    return f"{value:.{places}f} ± {se:.{places}f}"
+    size = max(abs(value), se)
+    if size < 1e-3:
+        exponent = math.floor(math.log10(size))
+        return f"({with_error(value / 10.0**exponent, se / 10.0**exponent)})e{exponent}"
+    places = max(1, 1 - math.floor(math.log10(se)))
+    if places <= _MOST_PLACES:
+        return f"{value:.{places}f} ± {se:.{places}f}"
+    return f"{value:.{_MOST_PLACES}f} ± <1e-{_MOST_PLACES - 1}"
 
 
 def _short(value: float) -> str:
