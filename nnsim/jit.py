@@ -55,7 +55,8 @@ def kernel(function: F) -> F:
 def _kind(value: object) -> Hashable:
     """Tells apart all that `numba.typeof` does, in a fraction of its time."""
     if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.writeable
     return tuple(map(_kind, value)) if isinstance(value, tuple) else type(value).__name__
 
 

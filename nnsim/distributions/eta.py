@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from nnsim.arrays import Bools, Floats
+from nnsim.distributions.places import Feature, Places
 from nnsim.distributions.quadrature import Nodes, line
 from nnsim.distributions.source import Points, Source
 
@@ -18,7 +19,7 @@ class Eta(Source):
     """P(Y = 1 | X = x). Each optional method that a family overrides adds precision."""
 
     config_keys: ClassVar[tuple[str, ...]] = ("c", "marginal")
-    gap_order: ClassVar[int | None] = None  # the gap shrinks like this power of the distance
+    straight: ClassVar[bool] = False  # whether it is linear between its features
 
     c: float = 1.0
 
@@ -39,8 +40,15 @@ class Eta(Source):
         return self.c
 
     @property
-    def jump(self) -> float | None:
-        """If eta takes just two values, symmetric about 1/2: their difference."""
+    def swing(self) -> float:
+        """At least the largest |2·eta - 1|."""
+        return 1.0
+
+    def gap_order(self, d: int, labels_needed: int) -> int | None:
+        """The power of the neighbours' distance with which the gap shrinks, if that is known.
+
+        It is for the uniform marginal, and a vote that is won by this many labels.
+        """
         return None
 
     def impossible(self, d: int, m: int) -> str | None:
@@ -63,6 +71,32 @@ class Eta(Source):
     def closed_form(self) -> tuple[float, float] | None:
         """The Bayes risk and the 1-NN limit under the uniform marginal, where they are simple."""
         return None
+
+    def features(self, d: int) -> tuple[Feature, ...] | None:
+        """Every place, on each axis that eta reads, where the gap gathers as m grows.
+
+        Test points are crowded there. A family that gives them promises that none is missing, and
+        that `mean_change` and `both_chances` keep their digits however small they get.
+        """
+        return None
+
+    def both_chances(self, places: Places) -> tuple[Floats, Floats]:
+        """eta and 1 - eta."""
+        eta = self(places.x)
+        return eta, 1 - eta
+
+    def mean_change(self, places: Places, step: Floats, lean: Floats) -> Floats:
+        """The mean of eta(x ± step) - eta(x), where each coordinate's sign has the mean `lean`.
+
+        The signs are independent, and any average over them will do. This one is over the step
+        as it is, and with every sign turned.
+        """
+        x = places.x
+        with np.errstate(divide="ignore"):  # a lean of 1 makes the mirror impossible
+            as_is = (1 + np.tanh(np.arctanh(lean).sum(axis=-1))) / 2
+        here = self(x)
+        forth, back = (self(np.clip(x + either, -1, 1)) - here for either in (step, -step))
+        return np.asarray(as_is * forth + (1 - as_is) * back)
 
 
 class IntegrableEta(Eta):

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats
+from nnsim.distributions.places import Places
 from nnsim.distributions.quadrature import Univariate
 from nnsim.parameters import Number
 from nnsim.registry import Family, parameter, register
@@ -26,6 +27,26 @@ class Density(NamedTuple):
     curvature: float
     constant: float
     mode: float
+
+    def log_at(self, places: Places) -> Floats:
+        with np.errstate(divide="ignore"):  # the density may be 0 at a face
+            below = special.xlogy(self.left, places.room_below)
+            above = special.xlogy(self.right, places.room_above)
+        return np.asarray(below + above - self.curvature * places.x**2 / 2 + self.constant)
+
+    def lean(self, places: Places, step: Floats) -> Floats:
+        """P(a point is at x + step) - P(it is at x - step), given that it is at one of them."""
+        below, above = places.room_below, places.room_above
+        mirror_outside = (step > below) | (-step > above)
+        if not (self.left or self.right or self.curvature):
+            return np.asarray(mirror_outside, float)
+        half_log_odds = -self.curvature * places.x * step
+        with np.errstate(divide="ignore", invalid="ignore"):  # where the mirror is outside
+            if self.left:
+                half_log_odds += self.left * np.arctanh(np.clip(step / below, -1, 1))
+            if self.right:
+                half_log_odds -= self.right * np.arctanh(np.clip(step / above, -1, 1))
+        return np.where(mirror_outside, 1.0, np.tanh(half_log_odds))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +75,10 @@ class Marginal(Family):
     def is_uniform(self) -> bool:
         """Whether it is uniform on the cube, for which families give closed forms."""
         return False
+
+    def spread_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        """Like `sample`, but the points may avoid each other, so that means over them vary less."""
+        return self.sample(rng, n, d)
 
     def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
         """A function that gives the next n points of one sequence, however it is cut up."""
@@ -86,6 +111,11 @@ class Product(Marginal):
 
     def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         return self.ppf(rng.random((n, d)))
+
+    def spread_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        """A Latin hypercube: each coordinate has one point in each n-th of its distribution."""
+        strata = (np.arange(n) + rng.random((d, n))) / n
+        return self.ppf(np.ascontiguousarray(rng.permuted(strata, axis=1, out=strata).T))
 
     def on_cube(self, d: int) -> bool:
         return True
@@ -125,6 +155,9 @@ class Beta(Product):
 
     def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         return 2 * rng.beta(self.a, self.b, (n, d)) - 1
+
+    def spread_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return self.sample(rng, n, d)  # its ppf is too slow to be worth it
 
     def cdf(self, x: Floats) -> Floats:
         return np.asarray(special.betainc(self.a, self.b, (x + 1) / 2))

@@ -29,12 +29,7 @@ class NeighborEstimator(Estimator):
     """Averages the training labels away, where the rule knows the chances of its vote."""
 
     def shared_draws_key(self, problem: Problem) -> Hashable:
-        rule = neighbor_rule(problem)
-        return (
-            rule.metric,
-            problem.engine.name,
-            problem.engine.shared_draws_key(rule.neighbor_count),
-        )
+        return neighbor_rule(problem).metric, problem.engine.name
 
     def observe(
         self, problems: Sequence[Problem], sample: Sample
@@ -52,8 +47,11 @@ class NeighborEstimator(Estimator):
 
     def cost(self, problems: Sequence[Problem], queries: int) -> Cost:
         first, rules = problems[0], [neighbor_rule(problem) for problem in problems]
-        m, k = max(p.m for p in problems), max(rule.neighbor_count for rule in rules)
-        search = first.engine.cost(queries, m, first.d, k, rules[0].metric, first.eta.marginal)
+        ms, k = (
+            sorted({problem.m for problem in problems}),
+            max(rule.neighbor_count for rule in rules),
+        )
+        search = first.engine.cost(queries, ms, first.d, k, rules[0].metric, first.eta.marginal)
         voting = sum((50 + 40 * rule.neighbor_count) * 1e-9 for rule in rules)
         voting += sum(law.seconds() for rule in rules if (law := rule.vote_law))
         return search.plus(Cost(queries * voting, 0))
@@ -62,16 +60,6 @@ class NeighborEstimator(Estimator):
 def neighbor_rule(problem: Problem) -> NeighborRule:
     assert isinstance(problem.rule, NeighborRule)
     return problem.rule
-
-
-def mirrors(problem: Problem) -> bool:
-    """Whether this problem's chances are averaged with those of the mirrored neighbours."""
-    eta = problem.eta
-    return (
-        not problem.engine.shares_training_set
-        and eta.marginal.is_uniform
-        and eta.lipschitz is not None
-    )
 
 
 def _positions_by_m_and_k(problems: Sequence[Problem]) -> dict[int, dict[int, list[int]]]:
@@ -121,14 +109,10 @@ def _observe(
     rows, distance = neighbors.rows[:n], neighbors.distances[:n, 0]
     if not (law and law.cheap):
         return with_drawn_labels(votes, test_eta[0], limit[0], distance)
-    chance = plain = law.chance(neighbor_eta, rows)
-    if neighbors.mirrored is not None and mirrors(problem):
-        mirrored = Views(neighbors.mirrored)(eta, count)
-        inside = (np.abs(mirrored) <= 1).all(axis=-1).take(rows, axis=1).all(axis=-1)
-        chance = np.where(inside, (plain + law.chance(eta(mirrored.clip(-1, 1)), rows)) / 2, plain)
+    chance = law.chance(neighbor_eta, rows)
     stakes = np.zeros(len(neighbors.points.x))
     noise = influence(neighbor_eta[0], test_eta[0], rows, law.can_tie, stakes)
-    return Observation(votes, test_eta, chance, limit, plain[0], distance, *noise)
+    return Observation(votes, test_eta, chance, limit, distance, *noise)
 
 
 @lru_cache(maxsize=4)

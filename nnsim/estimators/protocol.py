@@ -1,5 +1,6 @@
 """What an estimator is asked, and what it answers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -23,16 +24,36 @@ class Problem(NamedTuple):
     m: int
     engine: Engine
     test_points: int
+    direct_points: int = 0  # further test points for the direct estimator, if it gives the gap
+
+
+class Terms(NamedTuple):
+    """What one replicate's test points add to the gap. The two sizes show if few of them matter."""
+
+    mean: float
+    mean_size: float
+    root_mean_square: float
+
+    @classmethod
+    def of(cls, terms: Floats) -> "Terms":
+        sizes = np.abs(terms)
+        mean_size = float(sizes.sum()) / terms.size
+        if mean_size:
+            sizes /= mean_size  # squares of the terms themselves could underflow
+        root_mean_square = mean_size * math.sqrt(np.square(sizes, out=sizes).sum() / terms.size)
+        return cls(float(terms.sum()) / terms.size, mean_size, root_mean_square)
 
 
 class Observation(NamedTuple):
-    """One rule at one sample's queries. A chance is P(the rule says 1), given the points."""
+    """One rule at one sample's queries. A chance is P(the rule says 1), given the points.
+
+    `votes` are those of view 0.
+    """
 
     votes: Bools  # with drawn training labels, at the test points and then the training queries
     eta: Floats  # (view, test point)
     chance: Floats  # (view, test point), with as much noise averaged away as the rule allows
     limit_chance: Floats  # (view, test point) as m → ∞, or else the Bayes rule's
-    plain_chance: Floats  # (test point), of exactly the training set behind `votes`
     distance: Floats | None = None  # (test point), to the first neighbour
     label_variance: float = 0.0  # what the labels that were averaged away add to the mistakes
     label_step: float = 0.0  # the most mistakes that one such label decides
@@ -67,7 +88,7 @@ def with_drawn_labels(
 ) -> Observation:
     """Where only the test points' own labels are averaged away."""
     chance = votes[: len(eta)].astype(float)
-    return Observation(votes, eta[None], chance[None], limit_chance[None], chance, distance)
+    return Observation(votes, eta[None], chance[None], limit_chance[None], distance)
 
 
 def bayes_chance(eta: Floats) -> Floats:

@@ -1,19 +1,30 @@
 """The intervals that the estimators' designs justify."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.distributions.exact import ExactRisks
-from nnsim.estimators.nearest import mirrors
 from nnsim.estimators.protocol import Problem
 from nnsim.estimators.views import view_count
-from nnsim.stats.intervals import Estimate, exact, mean_of, mean_of_crossings
+from nnsim.stats.intervals import Estimate, exact, mean_of
 
 _ETA_ROUNDING = 2.0**-52
 _FAR_NEIGHBOUR = 3  # in mean distances
-_FEW = 10
+_FEW_EVENTS = 25  # with more, Student's interval covers well enough
+_FEW_ODD_REPLICATES = 10
+_ENOUGH_TO_JUDGE = 3  # events, to take their size from the data
+_RARE_SHARE = 0.1
+
+
+class GapRows(NamedTuple):
+    """The `Terms` of every replicate."""
+
+    means: Floats
+    mean_sizes: Floats
+    root_mean_squares: Floats
 
 
 def distance_estimate(problem: Problem, distances: Floats) -> Estimate:
@@ -31,35 +42,70 @@ def _tail_event(problem: Problem, replicates: int) -> float:
     return problem.eta.marginal.tail_length(far, min(near, 0.5)) / (4 * problem.m)
 
 
-def gap_estimate(problem: Problem, gaps: Floats, risks: ExactRisks, distance: float) -> Estimate:
-    """The risk less its limit. No spread is claimed as certainty unless the gap is exact."""
-    eta, law, k = problem.eta, problem.rule.vote_law, problem.rule.neighbor_count
-    test_count = len(gaps) * problem.test_points
+def gap_estimate(problem: Problem, rows: GapRows, risks: ExactRisks, distance: float) -> Estimate:
+    """The risk less its limit, with Student's interval unless the run shows rare events."""
+    eta, law = problem.eta, problem.rule.vote_law
     if risks.bayes == exact(0.5) or (law and eta.lipschitz == 0):
         return exact(0.0)
-    if not (law and k):
-        # If the rule is nearly always Bayes's, a rare training set might turn every vote.
-        units = len(gaps) if np.count_nonzero(gaps) < _FEW else test_count
-        return mean_of(gaps, (1 - 2 * risks.bayes.value) / units)
-    # A rare event befalls one test point, or the share k/m of them with the same neighbours.
-    alike = max(problem.test_points * k / problem.m, 1) if problem.engine.shares_training_set else 1
-    trials = test_count * view_count(problem)
-    if eta.jump and k == 1 and len(gaps) > 1:
-        return mean_of_crossings(gaps, eta.jump**2, trials, alike)
-    event = _largest_term(problem, k, distance, law.cheap) * alike / trials
-    rounding = _ETA_ROUNDING * (1 + (eta.lipschitz or 0)) * min(k, 128)
-    tails = (eta.lipschitz or 0) * _tail_event(problem, len(gaps))
-    return mean_of(gaps, max(event, tails), rounding)
+    rounding = 0.0
+    if not (problem.direct_points and eta.features(problem.d) is not None):
+        rounding = _ETA_ROUNDING * (1 + (eta.lipschitz or 0))
+    only_adds = bool(rows.mean_sizes.any() and (rows.means == rows.mean_sizes).all()) or not law
+    event = rare_event(problem, rows, risks, distance)
+    estimate = mean_of(rows.means, event, rounding, only_adds)
+    return estimate.within(-risks.excess.hi, 1 - risks.limit.lo)
 
 
-def _largest_term(problem: Problem, k: int, distance: float, averaged: bool) -> float:
-    """Roughly, of one test point: how far eta can move between it and its k-th neighbour."""
-    eta, metric = problem.eta, problem.rule.distance_metric
+def rare_event(problem: Problem, rows: GapRows, risks: ExactRisks, distance: float) -> float:
+    """How far one event would move the gap, if the run rests on few of them; otherwise 0."""
+    largest = largest_term(problem, distance)
+    event = _rare_point(problem, rows, largest)
+    law = problem.rule.vote_law
+    if problem.engine.shares_training_set and not (law and law.cheap):
+        event = max(event, _rare_training_set(rows.means, 1 - 2 * risks.bayes.value))
+    if problem.direct_points and problem.eta.lipschitz and problem.eta.features(problem.d) is None:
+        # Mirroring leaves little but what happens at kinks, and no test point was aimed at them.
+        at_kink = min(_FAR_NEIGHBOUR * largest, 1) / (len(rows.means) * problem.direct_points)
+        at_kink = max(at_kink, problem.eta.lipschitz * _tail_event(problem, len(rows.means)))
+        if mean_of(rows.means).se < math.sqrt(_FEW_EVENTS) * at_kink:
+            event = max(event, at_kink)
+    return event
+
+
+def _rare_point(problem: Problem, rows: GapRows, largest: float) -> float:
+    """If a small share of the test points carries the gap, so does that share of training ones."""
+    points = problem.direct_points or problem.test_points * view_count(problem)
+    if problem.engine.shares_training_set and not problem.direct_points:
+        points = min(points, problem.m)
+    points *= len(rows.means)
+    mean_size = float(rows.mean_sizes.mean())
+    if not mean_size:
+        return largest / points
+    share = 1 / float(np.square(rows.root_mean_squares / mean_size).mean())
+    events = share * points
+    if share > _RARE_SHARE or events >= _FEW_EVENTS:
+        return 0.0
+    return mean_size / events if events >= _ENOUGH_TO_JUDGE else largest / points
+
+
+def _rare_training_set(gaps: Floats, largest: float) -> float:
+    """With drawn labels, a rule that nearly always votes alike may turn on an odd training set."""
+    departures = np.abs(gaps - np.median(gaps))
+    odd = np.count_nonzero(departures)
+    if odd >= min(_FEW_ODD_REPLICATES, len(gaps) / 2):
+        return 0.0
+    return (float(departures.max()) if odd >= _ENOUGH_TO_JUDGE else largest) / len(gaps)
+
+
+def largest_term(problem: Problem, distance: float) -> float:
+    """Roughly, the most that one test point adds, given the mean distance to a first neighbour."""
+    eta, rule, law = problem.eta, problem.rule, problem.rule.vote_law
+    if not (law and law.cheap):
+        return eta.swing
     if eta.lipschitz is None:
-        return 1.0
-    radius = distance * math.pow(k, 1 / problem.d)
-    if mirrors(problem):  # only events at faces and kinks are left, and those have far neighbours
-        radius *= _FAR_NEIGHBOUR
-    if not eta.coordinates_read and metric and metric.order > 2:
+        return eta.swing**2
+    assert rule.neighbor_count
+    radius = distance * math.pow(rule.neighbor_count, 1 / problem.d)
+    if not eta.coordinates_read and rule.distance_metric and rule.distance_metric.order > 2:
         radius *= math.sqrt(problem.d)
-    return min(1.0, eta.lipschitz * radius + (0 if averaged else 1 / math.sqrt(k)))
+    return eta.swing * min(eta.swing, eta.lipschitz * radius)

@@ -35,13 +35,13 @@ class Majority:
     k: int
 
     @property
-    def needed(self) -> int:
+    def labels_needed(self) -> int:
         """In the limit, with a fair coin for ties, k = 2j votes as k = 2j - 1 does: by j labels."""
         return (self.k + 1) // 2
 
     @property
     def copies_one_label(self) -> bool:
-        return self.needed == 1
+        return self.labels_needed == 1
 
     @property
     def cheap(self) -> bool:
@@ -56,15 +56,20 @@ class Majority:
 
         return etas.take(rows[:, 0], axis=1) if self.k == 1 else majority_chance(etas, rows)
 
+    def chance_change(self, eta: Floats, changes: Floats) -> Floats:
+        from nnsim.learners.compiled.votes import majority_change
+
+        return changes[:, 0] if self.k == 1 else majority_change(eta, changes)
+
     def seconds(self) -> float:
         return min(self.k, _MOST_AVERAGED) ** 2 / 2 * 1e-9
 
     def limit_chance(self, eta: Floats) -> Floats:
         if self.copies_one_label:
             return eta
-        return np.asarray(special.betainc(self.needed, self.needed, eta))
+        return np.asarray(special.betainc(self.labels_needed, self.labels_needed, eta))
 
     def limit_bound(self, bayes: float) -> tuple[str, float]:
         if self.copies_one_label:
             return "2R*(1 - R*)", 2 * bayes * (1 - bayes)
-        return "R* + 1/sqrt(ke)", bayes + 1 / math.sqrt((2 * self.needed - 1) * math.e)
+        return "R* + 1/sqrt(ke)", bayes + 1 / math.sqrt((2 * self.labels_needed - 1) * math.e)

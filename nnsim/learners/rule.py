@@ -23,10 +23,20 @@ class VoteLaw(LimitVote, Protocol):
         """Whether `chance` is worth its time. If not, labels are drawn."""
 
     @property
+    def labels_needed(self) -> int:
+        """The fewest labels that can carry the vote."""
+
+    @property
     def can_tie(self) -> bool: ...
 
     def chance(self, etas: Floats, rows: Ints) -> Floats:
         """P(the vote is 1) by (view, query), from etas by (view, point) and `Neighbors.rows`."""
+
+    def chance_change(self, eta: Floats, changes: Floats) -> Floats:
+        """How that differs from the limit's, with all its digits, by (view, query).
+
+        `eta` is the query's, at most 1/2. The neighbours' exceed it by (view, rank, query).
+        """
 
     def seconds(self) -> float:
         """Roughly what `chance` takes for one query."""

@@ -1,14 +1,16 @@
 """The neighbour samplers: two ways to get each query's nearest training points."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from nnsim.cost import Cost
 from nnsim.distributions.marginals import Marginal
+from nnsim.distributions.places import Places
 from nnsim.distributions.source import Points
 from nnsim.neighbors import timing
+from nnsim.neighbors.direct import Randomness, sample_neighbors
 from nnsim.neighbors.metrics import Metric
 from nnsim.neighbors.sample import Neighbors, Sample, block_size
 from nnsim.neighbors.search import Search
@@ -28,20 +30,17 @@ class Engine(ABC):
 
     @abstractmethod
     def seconds(
-        self, queries: int, m: int, d: int, k: int, metric: Metric, marginal: Marginal
+        self, queries: int, ms: Collection[int], d: int, k: int, metric: Metric, marginal: Marginal
     ) -> float:
         """Roughly how long `find` takes."""
 
-    def shared_draws_key(self, k: int) -> Hashable:
-        """Equal for those k that one search for the largest of them can serve."""
-        return None
-
     def cost(
-        self, queries: int, m: int, d: int, k: int, metric: Metric, marginal: Marginal
+        self, queries: int, ms: Collection[int], d: int, k: int, metric: Metric, marginal: Marginal
     ) -> Cost:
+        m = max(ms)
         kept = min(m, queries * k) if self.shares_training_set else queries * k
         coordinates = 4 * (kept + queries + min(m, block_size(d))) * (d + 4)
-        seconds = self.seconds(queries, m, d, k, metric, marginal)
+        seconds = self.seconds(queries, ms, d, k, metric, marginal)
         return Cost(seconds, 8 * (coordinates + 6 * queries * k))
 
 
@@ -61,9 +60,9 @@ class Draw(Engine):
             yield search.nearest()
 
     def seconds(
-        self, queries: int, m: int, d: int, k: int, metric: Metric, marginal: Marginal
+        self, queries: int, ms: Collection[int], d: int, k: int, metric: Metric, marginal: Marginal
     ) -> float:
-        return timing.by_drawing(queries, m, d, k)
+        return timing.by_drawing(queries, max(ms), d, k)
 
 
 class Skip(Engine):
@@ -75,30 +74,20 @@ class Skip(Engine):
     def find(
         self, sample: Sample, ms: Sequence[int], k: int, metric: Metric
     ) -> Iterator[Neighbors]:
-        from nnsim.neighbors.compiled.arrivals import Arrivals
-
-        marginal, x = sample.marginal, sample.test.x
-        assert marginal.density
-        rng = sample.streams.of("skip", marginal, sample.d, k, metric)
-        seeds = rng.bit_generator.random_raw((len(x), 4))
-        coins, first_rows = rng.random(len(x) * k), k * np.arange(len(x))[:, None]
-        arrivals = Arrivals(x, k, metric.order, marginal.density, seeds)
+        x, marginal = sample.test.x, sample.marginal
+        rng = sample.streams.of("skip", marginal, sample.d, metric)
+        randomness = Randomness.draw(rng, len(x))
+        # Points are listed rank by rank, so that a smaller k gets the first of the same coins.
+        coins, rows = rng.random(k * len(x)), np.arange(k * len(x)).reshape(k, -1).T.copy()
         for m in ms:
-            arrivals.advance(m)
-            slots, distances = arrivals.nearest_first()
-            points = Points((x[:, None] + arrivals.offsets).reshape(-1, sample.d), coins)
-            mirrored = None
-            if marginal.is_uniform:
-                mirrored = (x[:, None] - arrivals.offsets).reshape(-1, sample.d)
-            yield Neighbors(points, first_rows + slots, distances, mirrored)
+            offsets, distances = sample_neighbors(Places.at(x), m, k, metric, marginal, randomness)
+            points = np.add(x, offsets.transpose(1, 2, 0), order="C").reshape(-1, sample.d)
+            yield Neighbors(Points(points, coins), rows, distances)
 
     def seconds(
-        self, queries: int, m: int, d: int, k: int, metric: Metric, marginal: Marginal
+        self, queries: int, ms: Collection[int], d: int, k: int, metric: Metric, marginal: Marginal
     ) -> float:
-        return timing.by_skipping(queries, m, d, k, metric.order, marginal)
-
-    def shared_draws_key(self, k: int) -> Hashable:
-        return k
+        return sum(timing.by_sampling(queries, m, d, k, metric.order, marginal) for m in ms)
 
 
 ENGINES = {engine.name: engine for engine in (Draw(), Skip())}

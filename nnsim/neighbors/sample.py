@@ -16,7 +16,6 @@ class Neighbors(NamedTuple):
     points: Points  # the training points that are some query's neighbour
     rows: Ints  # (query, rank): positions in `points`
     distances: Floats  # (query, rank)
-    mirrored: Floats | None = None  # `points` reflected through their query, if as likely
 
 
 def block_size(d: int) -> int:

@@ -1,7 +1,7 @@
 """Rough seconds per replicate, from fixed formulas and never from timing this machine.
 
 They pick the search, size the batches and refuse hopeless cells. They also decide
-`engine: auto`, so changing `by_drawing` or `by_skipping` changes which numbers a config gives.
+`engine: auto` and the direct sampler, so a change to them changes which numbers a config gives.
 """
 
 import math
@@ -44,15 +44,33 @@ def by_drawing(n: int, m: int, d: int, k: int) -> float:
     return search + m * (d + 1) * 3 * _NS
 
 
-def by_skipping(n: int, m: int, d: int, k: int, p: float, marginal: Marginal) -> float:
+def by_sampling(n: int, m: int, d: int, k: int, p: float, marginal: Marginal) -> float:
+    """For neighbours that are sampled directly."""
+    if tilting_pays(m, d, p, marginal):
+        return n * _by_tilting(m, d, k)
+    return n * _by_shells(m, d, k, p, marginal)
+
+
+@lru_cache(maxsize=4096)
+def tilting_pays(m: int, d: int, p: float, marginal: Marginal) -> bool:
+    """The same for every k, so that cells stay paired across k."""
+    if not (marginal.is_uniform and p == 2 and d >= 6 and m >= 30):
+        return False
+    return _by_tilting(m, d, 1) < _by_shells(m, d, 1, p, marginal)
+
+
+def _by_tilting(m: int, d: int, k: int) -> float:
+    proposals = min(k * (3 + 1.5 * math.sqrt(math.log(m))), 2 * m)
+    return (25 * d + proposals * (40 + 5 * d) + 30 * k * math.log2(k)) * _NS
+
+
+def _by_shells(m: int, d: int, k: int, p: float, marginal: Marginal) -> float:
     log_share, log_envelope = _envelopes(marginal, d, p)
-    # After t arrivals the ball holds a share of about k/t, and q(t) of arrivals are proposed.
-    log_t = np.linspace(math.log(k), math.log(m), 50)
-    log_q = np.interp(math.log(k) - log_t, log_share, log_envelope - log_share)
-    rate = np.exp(np.minimum(log_q + math.log(k), log_t))
-    proposals = k + float(np.trapezoid(rate, log_t))
-    plain = marginal.is_uniform and p in (2, math.inf)
-    return n * proposals * (80 + (18 if plain else 70) * d) * _NS + _heaps(n, m, k)
+    # The k-th neighbour's ball holds a share of about k/m, and its envelope this much more.
+    log_waste = float(np.interp(math.log(k / m), log_share, log_envelope - log_share))
+    proposals = math.exp(min(math.log(2 * k) + log_waste, math.log(2 * m)))
+    plain = marginal.is_uniform and p in (1, 2, math.inf)
+    return (100 + proposals * (20 + (5 if plain else 30) * d) + 30 * k * math.log2(k)) * _NS
 
 
 @lru_cache(maxsize=256)
@@ -73,7 +91,7 @@ def _envelopes(marginal: Marginal, d: int, p: float) -> tuple[Floats, Floats]:
     mean = (tilted * power).sum(axis=-1) / mass
     variance = ((tilted * power**2).sum(axis=-1) / mass - mean**2).mean(axis=1)
     exponent = d * (np.log(mass) + mean).mean(axis=1)
-    log_share = exponent - np.log1p(np.sqrt(2 * math.pi * d * variance))
+    log_share = exponent - np.log1p(np.sqrt(2 * math.pi * d * variance.clip(0)))
 
     radius = scale[:, 0] * (d * mean.mean(axis=1, keepdims=True)) ** (1 / p)
     low, high = np.maximum(x.T - radius, -1), np.minimum(x.T + radius, 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from nnsim.arrays import Floats
+from nnsim.arrays import Bools, Floats
 
 Z = 1.959963984540054
 _FEW_EVENTS = 5  # a standard error of under this many events means that under 25 were seen
@@ -31,9 +31,9 @@ class Estimate(NamedTuple):
         return Estimate(value, math.hypot(self.se, other.se), value - down, value + up)
 
     def within(self, low: float, high: float) -> "Estimate":
-        """With the interval cut to what is possible, though never past the estimate itself."""
-        low, high = min(low, self.value), max(high, self.value)
-        return self._replace(lo=max(self.lo, low), hi=min(self.hi, high))
+        """Moved into what is known to be possible, which can only bring it nearer the truth."""
+        value, lo, hi = (min(max(end, low), high) for end in (self.value, self.lo, self.hi))
+        return Estimate(value, self.se, lo, hi)
 
 
 def exact(value: float) -> Estimate:
@@ -44,12 +44,15 @@ def student(count: float, tail: float = 0.025) -> float:
     return -float(special.stdtrit(count - 1, tail))
 
 
-def mean_of(values: Floats, event: float = 0.0, resolution: float = 0.0) -> Estimate:
+def mean_of(
+    values: Floats, event: float = 0.0, resolution: float = 0.0, only_adds: bool = False
+) -> Estimate:
     """The mean of independent values, with Student's t interval; one value has no error.
 
     `event` is how far one rare event would move the mean. If few were seen, the sample variance
     says too little, and the interval becomes a score interval: it holds every mean that is
-    within t errors once the events needed to get there are added to the variance.
+    within t errors once the events needed to get there are added to the variance. If an event
+    `only_adds`, that widens the upper side alone.
     `resolution` is the rounding error, below which nothing is claimed.
     """
     count = len(values)
@@ -58,13 +61,20 @@ def mean_of(values: Floats, event: float = 0.0, resolution: float = 0.0) -> Esti
     mean = float(values[0]) + offset
     if count == 1:
         return Estimate(mean, math.nan, math.nan, math.nan)
-    se = max(math.sqrt(np.square(shifted - offset).sum() / (count * (count - 1))), resolution)
-    t = student(count)
-    half = t * se
+    unit = float(np.abs(shifted).max()) or 1.0  # the squares of tiny values would underflow
+    se = unit * math.sqrt(np.square((shifted - offset) / unit).sum() / (count * (count - 1)))
+    se, t = max(se, resolution), student(count)
+    down = up = t * se
     if se < _FEW_EVENTS * event:
         unseen = t * t * event / 2
-        half = unseen + math.hypot(unseen, half)
-    return Estimate(mean, max(se, event), mean - half, mean + half)
+        up = unseen + math.hypot(unseen, up)
+        down = down if only_adds else up
+    return Estimate(mean, max(se, event), mean - down, mean + up)
+
+
+def resolved(value: Floats, lo: Floats, hi: Floats) -> Bools:
+    """Which estimates stand clear of 0: by five of the errors that their intervals amount to."""
+    return np.asarray((lo > 0) & (value > 5 * (hi - lo) / (2 * Z)))
 
 
 def proportion(count: int, trials: int) -> Estimate:
@@ -73,17 +83,6 @@ def proportion(count: int, trials: int) -> Estimate:
     lo = special.betaincinv(count, trials - count + 1, 0.025) if count else 0.0
     hi = special.betaincinv(count + 1, trials - count, 0.975) if count < trials else 1.0
     return Estimate(share, math.sqrt(share * (1 - share) / trials), float(lo), float(hi))
-
-
-def mean_of_crossings(values: Floats, size: float, trials: int, alike: float) -> Estimate:
-    """For means of terms that are 0 or `size`, of which `alike` may come together.
-
-    The interval spans both t and Clopper-Pearson on the pooled count.
-    """
-    t = mean_of(values, size * alike / trials if alike > 1 else 0)
-    pooled = proportion(round(t.value / size * trials), trials)
-    lo, hi = min(t.lo, size * pooled.lo), max(t.hi, size * pooled.hi)
-    return Estimate(t.value, max(t.se, size / trials), lo, hi).within(0, size)
 
 
 def quantile(values: Floats, level: float, largest: float) -> Estimate:

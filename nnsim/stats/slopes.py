@@ -8,21 +8,24 @@ from functools import lru_cache
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.stats.intervals import Estimate, student
+from nnsim.stats.intervals import Estimate, resolved, student
 from nnsim.stats.streams import fixed
 
-_RESOLVED = 5  # standard errors
+_FEWEST_POINTS = 3
 _RESAMPLES = 500
 _MOST_BLOCKS = 256
 
 
 def fitting_range(estimates: Sequence[Estimate]) -> list[int]:
     """The upper half of the longest run of resolved points, since rates are asymptotic."""
-    resolved = [e.lo > 0 and e.value > _RESOLVED * e.spread for e in estimates]
-    groups = itertools.groupby(range(len(resolved)), resolved.__getitem__)
+    value, _, lo, hi = np.array(estimates).T
+    clear = resolved(value, lo, hi).tolist()
+    groups = itertools.groupby(range(len(clear)), lambda position: clear[position])
     runs = [list(run) for ok, run in groups if ok]
     longest = max(reversed(runs), key=len, default=[])
-    return longest[-max(3, (len(longest) + 1) // 2) :] if len(longest) > 1 else []
+    if len(longest) < _FEWEST_POINTS:
+        return []
+    return longest[-max(_FEWEST_POINTS, (len(longest) + 1) // 2) :]
 
 
 def slope(ms: Sequence[int], replicates: Sequence[Floats]) -> Estimate | None:

@@ -28,8 +28,8 @@ def test_help_imports_nothing_heavy():
     assert not loaded & {"numpy", "pandas", "scipy", "numba"}
 
 
-def test_a_run_that_does_not_skip_loads_no_skip_kernel():
-    loaded = modules_after(f"import nnsim; nnsim.run({SMALL}, jobs=1)")
+def test_a_run_that_only_draws_loads_no_other_sampler():
+    loaded = modules_after(f"import nnsim; nnsim.run({SMALL | {'engine': 'draw'}}, jobs=1)")
     assert "nnsim.neighbors.compiled.screen" in loaded
     assert not loaded & {"nnsim.neighbors.compiled.arrivals", "matplotlib", "sklearn"}
 
@@ -42,16 +42,8 @@ def test_a_run_writes_its_folder_and_prints_its_table(run):
     assert table("checks").passed.dtype == bool
     assert ",TRUE," in (OUT / "checks.csv").read_text()
     assert json.loads((OUT / "run.json").read_text())["config"]["engine"] == "auto"
-    assert result.stdout.split("\n")[0].split() == [
-        "m",
-        "risk",
-        "±",
-        "se",
-        "Bayes",
-        "limit",
-        "bound",
-        "verdict",
-    ]
+    header = result.stdout.split("\n")[0]
+    assert " ".join(header.split()) == "m risk ± se gap ± se Bayes limit bound verdict"
     assert f"{table().risk[0]:.3f}"[:-1] in result.stdout
     assert "computing" in result.stderr
     assert run(SMALL, "--quiet").output == ""

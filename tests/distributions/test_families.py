@@ -11,6 +11,7 @@ from nnsim import distributions  # noqa: F401
 from nnsim.distributions import exact
 from nnsim.distributions.eta import IntegrableEta
 from nnsim.distributions.marginals import Beta, Normal, Uniform
+from nnsim.distributions.places import Places
 from nnsim.learners.knn import Majority
 from nnsim.registry import DEFINITIONS
 from tests.helpers import ROOT, code_blocks
@@ -210,3 +211,28 @@ def test_marginals(marginal, law):
 def test_families_of_one_shape_are_different_keys():
     assert build("ramp") != build("logistic")
     assert replace(build("ramp"), c=2) != build("ramp")
+
+
+WITH_FEATURES = [
+    (name, d)
+    for name in FAMILIES
+    for d in (1, 2)
+    if build(name).features(d) is not None
+    if not build(name).impossible(d, 1)
+]
+
+
+@pytest.mark.parametrize("c", CS)
+@pytest.mark.parametrize(("name", "d"), WITH_FEATURES)
+def test_changes_and_chances_match_plain_differences(name, d, c):
+    rng, eta = np.random.default_rng(5), build(name, c=c)
+    shape = 500, eta.coordinates_read or d
+    x, step = rng.uniform(-0.8, 0.8, shape), rng.uniform(-0.2, 0.2, shape)
+    as_it_is = eta.mean_change(Places.at(x), step, np.ones(shape))
+    np.testing.assert_allclose(as_it_is, eta(x + step) - eta(x), atol=1e-10)
+    lean = np.ones(shape)
+    lean[:, 0] = 0.4  # the first coordinate's step is turned round 3 times in 10
+    turned = step * [-1, 1][: shape[1]]
+    mixed = 0.7 * eta(x + step) + 0.3 * eta(x + turned) - eta(x)
+    np.testing.assert_allclose(eta.mean_change(Places.at(x), step, lean), mixed, atol=1e-10)
+    np.testing.assert_allclose(eta.both_chances(Places.at(x)), [eta(x), 1 - eta(x)], atol=1e-10)

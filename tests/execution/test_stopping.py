@@ -113,7 +113,7 @@ def test_the_time_limit(run, monkeypatch, by_slurm):
 
 @pytest.mark.parametrize(
     "cell",
-    [{"d": 40, "m": 10**15, "engine": "skip"}, {"d": 8, "m": 10**10, "engine": "draw"}],
+    [{"d": 36, "m": 10**15, "metric": "manhattan"}, {"d": 8, "m": 10**10, "engine": "draw"}],
     ids=str,
 )
 def test_a_replicate_of_an_hour_can_be_stopped(run, cell):

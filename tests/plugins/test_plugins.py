@@ -35,7 +35,9 @@ def test_an_eta_with_parameters_gives_the_built_in_numbers():
         return np.clip(0.5 + offset + x[:, axis], 0, 1)
 
     etas = ["ramp", {"family": "mine", "axis": 0, "offset": [0, 0.1]}]
-    plain, shifted, ramp = results(m=50, eta=etas, replicates=30).summary.itertuples()
+    plain, shifted, ramp = results(
+        m=50, eta=etas, replicates=30, engine="draw"
+    ).summary.itertuples()
     assert (plain.gap, plain.test_error) == (ramp.gap, ramp.test_error)
     assert abs(plain.asymptotic_risk - 1 / 3) < 4.5 * plain.asymptotic_risk_se < 1e-6
     assert plain.risk_se == math.hypot(plain.gap_se, plain.asymptotic_risk_se)

@@ -7,7 +7,8 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import IntegrableEta
-from nnsim.distributions.etas.ramp import ramp, ramp_area, ramp_kinks
+from nnsim.distributions.etas.ramp import clip_change, half_length, ramp, ramp_area, ramp_kinks
+from nnsim.distributions.places import Feature, Places
 from nnsim.distributions.quadrature import Nodes, line, plane
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
@@ -18,7 +19,7 @@ from nnsim.registry import parameter, register
 class Radial(IntegrableEta):
     """clip(1/2 + c·(‖x‖ - radius), 0, 1); the radius is √(d/3) unless given."""
 
-    gap_order = 2
+    straight = True  # at d = 1, which alone has features
 
     radius: float | None = parameter(Number(0, 1000), None)
 
@@ -37,6 +38,45 @@ class Radial(IntegrableEta):
 
     def kinks(self) -> Floats:
         return np.concatenate([self._circles(1), -self._circles(1)])
+
+    def _sloping(self, d: int) -> tuple[float, float]:
+        """The lengths of x between which eta rises."""
+        radius, half = self._radius(d), half_length(self.c)
+        return max(radius - half, 0.0), radius + half
+
+    def gap_order(self, d: int, labels_needed: int) -> int | None:
+        flat = self._sloping(d)[0] >= math.sqrt(d)
+        # On a line it is made of straight pieces, and for a larger k it depends on their ends.
+        return None if flat or (d == 1 and labels_needed > 1) else 2
+
+    def features(self, d: int) -> tuple[Feature, ...] | None:
+        if d > 1:  # its kinks are spheres, which are on no one axis
+            return None
+        low, high = self._sloping(1)
+        right = [Feature(low), Feature((low + high) / 2, (high - low) / 2), Feature(min(high, 1.0))]
+        inside = [feature for feature in right if feature.place <= 1]
+        return (*(Feature(-place, width) for place, width in inside), *inside)
+
+    def both_chances(self, places: Places) -> tuple[Floats, Floats]:
+        if places.offset.shape[-1] > 1 or self.c < 1e-9:
+            return super().both_chances(places)
+        x, side = places.coordinate(0), np.where(places.x[..., 0] < 0, -1.0, 1.0)
+        length, radius, half = (
+            Places(side * x.anchor, side * x.offset),
+            self._radius(1),
+            half_length(self.c),
+        )
+        eta, complement = (
+            -self.c * length.up_to(radius - half),
+            self.c * length.up_to(radius + half),
+        )
+        return eta.clip(0, 1), complement.clip(0, 1)
+
+    def mean_change(self, places: Places, step: Floats, lean: Floats) -> Floats:
+        if step.shape[-1] > 1:
+            return super().mean_change(places, step, lean)
+        (low, high), on_line = self._sloping(1), (places.coordinate(0), step[..., 0], lean[..., 0])
+        return self.c * (clip_change(*on_line, low, high) - clip_change(*on_line, -high, -low))
 
     def nodes(self, d: int) -> Nodes | None:
         law = self.marginal.coordinate_law

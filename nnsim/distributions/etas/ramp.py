@@ -4,6 +4,7 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import IntegrableEta
+from nnsim.distributions.places import FACES, Feature, Places
 from nnsim.registry import register
 
 
@@ -22,7 +23,20 @@ def ramp_area(t: Floats | float, c: float) -> Floats:
 
 def ramp_kinks(c: float) -> Floats:
     """The t at which the ramp is 0, 1/2 and 1."""
-    return np.linspace(-0.5, 0.5, 3, dtype=np.float64) / max(c, 1e-9)
+    return np.array([-half_length(c), 0.0, half_length(c)])
+
+
+def half_length(c: float) -> float:
+    """From the middle of the ramp to either end."""
+    return 0.5 / max(c, 1e-9)
+
+
+def clip_change(x: Places, step: Floats, lean: Floats, low: float, high: float) -> Floats:
+    """`Eta.mean_change` of the function clip(x, low, high)."""
+    down, up = x.up_to(low), x.up_to(high)
+    here = np.minimum(np.maximum(down, 0), up)
+    forth, back = (np.minimum(np.maximum(down, s), up) - here for s in (step, -step))
+    return np.asarray((forth + back + lean * (forth - back)) / 2)
 
 
 @register("eta", "ramp")
@@ -30,13 +44,36 @@ class Ramp(IntegrableEta):
     """clip(1/2 + c·x1, 0, 1)."""
 
     coordinates_read = 1
-    gap_order = 2
+    straight = True
 
     def __call__(self, x: Floats) -> Floats:
         return ramp(x[..., 0], self.c)
 
     def kinks(self) -> Floats:
         return ramp_kinks(self.c)
+
+    @property
+    def swing(self) -> float:
+        return min(2 * self.c, 1.0)
+
+    def gap_order(self, d: int, labels_needed: int) -> int:
+        # A straight line leaves a gap only at its ends. Where it ends at 0 or 1, each label that
+        # a wrong vote needs is as unlikely as the distance is small.
+        return 2 if self.c < 0.5 else labels_needed + 1
+
+    def features(self, d: int) -> tuple[Feature, ...]:
+        end = half_length(self.c)
+        return FACES if end >= 1 else (Feature(-end), Feature(0.0, end), Feature(end))
+
+    def both_chances(self, places: Places) -> tuple[Floats, Floats]:
+        if self.c < 0.5:
+            return super().both_chances(places)
+        x, end = places.coordinate(0), half_length(self.c)
+        return np.clip(-self.c * x.up_to(-end), 0, 1), np.clip(self.c * x.up_to(end), 0, 1)
+
+    def mean_change(self, places: Places, step: Floats, lean: Floats) -> Floats:
+        end = half_length(self.c)
+        return self.c * clip_change(places.coordinate(0), step[..., 0], lean[..., 0], -end, end)
 
     def closed_form(self) -> tuple[float, float]:
         c = self.c

@@ -8,6 +8,7 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import MOST_KINKS, IntegrableEta
 from nnsim.distributions.marginals import Marginal
+from nnsim.distributions.places import FACES, Feature, Places
 from nnsim.distributions.quadrature import Nodes, line
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
@@ -46,18 +47,39 @@ def sine_area(t: Floats, frequency: float) -> Floats:
     return np.sin(half * (t - 1)) * np.sinc(half * (t + 1) / math.pi) * (t + 1) / 2
 
 
+def sine_change(phase: Floats, turn: Floats, lean: Floats) -> Floats:
+    """The mean of sin(phase ± turn) - sin(phase), without subtracting nearly equal numbers."""
+    change = -2 * np.sin(phase) * np.sin(turn / 2) ** 2
+    odd = np.sin(turn, out=np.zeros(turn.shape), where=lean != 0)  # often most of them are 0
+    return np.asarray(change + lean * np.cos(phase) * odd)
+
+
 @register("eta", "sine")
 @dataclass(frozen=True, kw_only=True)
 class Sine(IntegrableEta):
     """1/2 + amplitude·sin(c·x1 / amplitude)."""
 
     coordinates_read = 1
-    gap_order = 2
 
     amplitude: float = parameter(Number(1e-9, 0.5), 0.5)
 
     def __call__(self, x: Floats) -> Floats:
         return 0.5 + self.amplitude * np.sin(self.c / self.amplitude * x[..., 0])
+
+    @property
+    def swing(self) -> float:
+        return 2 * self.amplitude
+
+    def gap_order(self, d: int, labels_needed: int) -> int:
+        return 2
+
+    def features(self, d: int) -> tuple[Feature, ...]:
+        return FACES
+
+    def mean_change(self, places: Places, step: Floats, lean: Floats) -> Floats:
+        frequency = self.c / self.amplitude
+        phase, turn = frequency * places.x[..., 0], frequency * step[..., 0]
+        return self.amplitude * sine_change(phase, turn, lean[..., 0])
 
     def kinks(self) -> Floats | None:
         return _zeros(self.c / self.amplitude, MOST_KINKS)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import IntegrableEta
+from nnsim.distributions.places import Feature
 from nnsim.distributions.quadrature import Nodes
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
@@ -22,7 +23,7 @@ class Step(IntegrableEta):
 
     config_keys = ("marginal",)
     lipschitz = None
-    gap_order = 1
+    straight = True
 
     noise: float = parameter(Number(0, 0.5), 0.1)
     active: int = parameter(Number(1, 10_000, whole=True), 1)
@@ -32,12 +33,18 @@ class Step(IntegrableEta):
         return self.active
 
     @property
-    def jump(self) -> float:
+    def swing(self) -> float:
         return 1 - 2 * self.noise
 
     def __call__(self, x: Floats) -> Floats:
         above = sum(x[..., j] for j in range(self.active)) > 0
         return np.where(above, 1 - self.noise, self.noise)
+
+    def gap_order(self, d: int, labels_needed: int) -> int:
+        return 1
+
+    def features(self, d: int) -> tuple[Feature, ...] | None:
+        return (Feature(0.0),) if self.active == 1 else None  # a diagonal is on no one axis
 
     def kinks(self) -> Floats:
         return np.zeros(1)
@@ -56,4 +63,4 @@ class Step(IntegrableEta):
         for lowered in itertools.product([False, True], repeat=self.active):
             height = np.maximum(np.where(lowered, -1, corner).sum(axis=-1), 0)
             above += (-1) ** sum(lowered) * height**self.active / math.factorial(self.active)
-        return np.asarray(self.jump * (2 * above - np.prod(corner + 1, axis=-1)) / 2**self.active)
+        return np.asarray(self.swing * (2 * above - np.prod(corner + 1, axis=-1)) / 2**self.active)

@@ -1,8 +1,9 @@
 """A cell of the risk experiment, and its choice of engine and estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from nnsim.estimators import direct
 from nnsim.estimators.nearest import NeighborEstimator
 from nnsim.estimators.protocol import Estimator, Problem
 from nnsim.estimators.whole_set import WholeSetEstimator
@@ -13,7 +14,8 @@ from nnsim.parameters import Power
 
 USUAL_RULE, USUAL_METRIC, USUAL_MARGINAL = "knn", "euclidean", "uniform"
 _ALWAYS_DRAWN = 100_000
-_NOMINAL_TEST_POINTS = 2000  # so that the engine does not change with `test_points`
+_NOMINAL_TEST_POINTS = 2000
+_DEAREST_DIRECT = 20  # times the drawn sets' time, past which `auto` does without it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,19 +24,44 @@ class RiskCell(EtaCell):
     engine: str  # `auto` is resolved on construction
     test_points: int
     train_error: bool
+    # How many times `test_points` the direct estimator gets; 0 if it is not used.
+    direct_multiple: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
-        if self.engine == "auto":
+        asked = self.engine
+        if asked == "auto":
             object.__setattr__(self, "engine", "skip" if self._skipping_pays() else "draw")
+        if asked != "draw" and not self.impossible():
+            object.__setattr__(self, "direct_multiple", self._direct_multiple())
+
+    def _nominal(self, engine: str, direct_points: int = 0) -> Problem:
+        """Choices are made at a fixed size, so that they do not change with `test_points`."""
+        rule = self.rule.at(self.d, self.m)
+        return Problem(
+            self.eta, rule, self.d, self.m, ENGINES[engine], _NOMINAL_TEST_POINTS, direct_points
+        )
+
+    def _seconds(self, engine: str) -> float:
+        return self.estimator.cost([self._nominal(engine)], _NOMINAL_TEST_POINTS).seconds
 
     def _skipping_pays(self) -> bool:
         if self.m <= _ALWAYS_DRAWN or self.why_not_skip() or self.impossible():
             return False
-        metric = self.rule.distance_metric
-        assert self.k
-        assert metric
-        search = _NOMINAL_TEST_POINTS, self.m, self.d, self.k, metric, self.eta.marginal
-        return ENGINES["skip"].seconds(*search) < ENGINES["draw"].seconds(*search)
+        return self._seconds("skip") < self._seconds("draw")
+
+    def _direct_multiple(self) -> int:
+        problem = self._nominal(self.engine, _NOMINAL_TEST_POINTS)
+        if not direct.can_serve(problem):
+            return 0
+        if self.engine == "skip":
+            return 1
+        if self.eta.features(self.d) is None:  # its interval would have to allow for unseen kinks
+            return 0
+        # About as much time as the drawn sets take, which is where precision comes cheapest.
+        ratio = self._seconds("draw") / direct.cost([problem]).seconds
+        if ratio < 1 / _DEAREST_DIRECT:
+            return 0
+        return next((multiple for multiple in (8, 4, 2) if multiple <= ratio), 1)
 
     def why_not_skip(self) -> str | None:
         if self.k is None:
@@ -55,8 +82,8 @@ class RiskCell(EtaCell):
 
     @cached_property
     def problem(self) -> Problem:
-        rule = self.rule.at(self.d, self.m)
-        return Problem(self.eta, rule, self.d, self.m, ENGINES[self.engine], self.test_points)
+        problem = self._nominal(self.engine, self.direct_multiple * self.test_points)
+        return problem._replace(test_points=self.test_points)
 
     @property
     def estimator(self) -> Estimator:

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from nnsim.estimators.uncertainty import largest_term
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.stats.checks import LEVEL, ROUNDING, SOBOL_ERRORS, Check, bernstein, hoeffding
+from nnsim.stats.intervals import mean_of, student
 from nnsim.theory.nearest import boxes_per_side
 
 
@@ -31,13 +33,34 @@ def checks(measured: Measured) -> Iterator[Check]:
         yield Check("limit_bound", f"limit <= {formula}", limit.value, most, allowance)
     if measured.bound_applies:
         yield below_bound(measured)
+    if measured.cell.direct_multiple and count > 1:
+        yield direct_agrees(measured)
+
+
+def direct_agrees(measured: Measured) -> Check:
+    """Weights and lattices rule out the inequalities, so this one goes by the replicates' spread.
+
+    Student's t at the level of the other checks, plus Bernstein's term for the events that so few
+    test points could miss.
+    """
+    problem, count = measured.cell.problem, measured.replicates
+    difference = mean_of(measured.rows.gap - measured.rows.witness_gap)
+    units = min(problem.test_points, problem.m) * count
+    event = min(3 * largest_term(problem, measured.distance.value), 1) / units
+    return Check(
+        "direct_agrees",
+        "the direct estimate of the gap to agree with the engine's own",
+        abs(difference.value),
+        0.0,
+        student(count, LEVEL / 2) * difference.se + bernstein(0, event),
+    )
 
 
 def above_bayes(measured: Measured) -> Check:
     """True at each test point; what is left is the control's error, whose terms span 1/8."""
     bayes, _, excess = measured.exact_risks
     allowance = hoeffding(1 / 8, measured.test_count) + SOBOL_ERRORS * excess.se
-    risk = measured.estimates["risk"].value
+    risk = measured.witness_risk
     return Check("above_bayes", "Bayes risk <= risk", bayes.value, risk, allowance)
 
 
@@ -45,7 +68,7 @@ def below_bound(measured: Measured) -> Check:
     """On the same draws risk ≤ 2R* + c·distance, and only that distance has sampling error."""
     c = measured.cell.c or 0
     allowance = c * distance_allowance(measured) + ROUNDING * (1 + c)
-    risk = measured.estimates["risk"].value
+    risk = measured.witness_risk
     return Check("below_bound", "risk <= bound", risk, measured.bound, allowance)
 
 

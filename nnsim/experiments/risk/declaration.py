@@ -33,6 +33,7 @@ SUMMARY = Table(
         Column("train_error", Role.ESTIMATE),
         *errors("train_error", "se"),
         *errors("excess_risk", "lo", "hi"),
+        Column("estimator", kind=Kind.TEXT, choices=("drawn", "direct")),
     ),
 )
 EACH_REPLICATE = Table(
@@ -132,6 +133,7 @@ DECLARATION = Description(
     follow_d=("eta_radius",),
     headline=(
         Headline("risk ± se", "risk", with_error=True),
+        Headline("gap ± se", "gap", with_error=True),
         Headline("Bayes", "bayes_risk"),
         Headline("limit", "asymptotic_risk"),
         Headline("bound", "bound"),

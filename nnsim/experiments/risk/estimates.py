@@ -1,11 +1,12 @@
 """From a cell's rows to its estimates, with honest intervals."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 from nnsim.arrays import Floats
 from nnsim.distributions.exact import ExactRisks, exact_risks
-from nnsim.estimators.uncertainty import distance_estimate, gap_estimate
+from nnsim.estimators.uncertainty import GapRows, distance_estimate, gap_estimate
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.replicate import Row
 from nnsim.stats.intervals import Estimate, mean_of
@@ -48,14 +49,30 @@ class Measured:
     @cached_property
     def gap(self) -> Estimate:
         """The risk less its limit, or less the Bayes risk for a rule with no limit."""
-        return gap_estimate(self.cell.problem, self.rows.gap, self.exact_risks, self.distance.value)
+        return gap_estimate(self.cell.problem, self.gap_rows, self.exact_risks, self.distance.value)
+
+    @property
+    def gap_rows(self) -> GapRows:
+        return GapRows(self.rows.gap, self.rows.mean_size, self.rows.root_mean_square)
+
+    @property
+    def witness_risk(self) -> float:
+        """From the engine's plain test points, for which the checks' inequalities are proved."""
+        return self.exact_risks.limit.value + float(self.rows.witness_gap.mean())
+
+    @cached_property
+    def risk(self) -> Estimate:
+        risk = self.exact_risks.limit.plus(self.gap)
+        if risk.se > 0:  # adding a tiny gap to the limit rounds its interval away
+            risk = risk._replace(lo=math.nextafter(risk.lo, 0), hi=math.nextafter(risk.hi, 1))
+        return risk.within(max(self.exact_risks.bayes.lo, 0), 1)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         """By column, leaving out those that do not apply."""
         cell, rows, known = self.cell, self.rows, self.exact_risks
         estimates = {
-            "risk": known.limit.plus(self.gap).within(0, 1),
+            "risk": self.risk,
             "bayes_risk": known.bayes,
             "excess_risk": known.excess.plus(self.gap).within(0, 1),
             "test_error": mean_of(rows.test_error, 1 / self.test_count),

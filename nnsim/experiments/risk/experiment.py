@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
 from nnsim.distributions.exact import exact_risks
+from nnsim.estimators import direct
 from nnsim.experiments.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiments.protocol import Effort, Experiment, register_experiment
 from nnsim.experiments.risk import replicate
@@ -50,7 +51,8 @@ class Risk(Experiment[RiskCell]):
         first = cells[0]
         queries = first.test_points * (2 if first.train_error else 1)
         overhead = Cost(1e-4 * (1 + len(cells)), 256 * first.test_points)
-        return first.estimator.cost([cell.problem for cell in cells], queries).plus(overhead)
+        problems = [cell.problem for cell in cells]
+        return first.estimator.cost(problems, queries).plus(direct.cost(problems)).plus(overhead)
 
     def probe(self, cells: Sequence[RiskCell]) -> None:
         in_use = ((family, cell.d) for cell in cells for family in cell.families().values())

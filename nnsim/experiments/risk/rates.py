@@ -35,7 +35,9 @@ def _replicates(point: Measured, quantity: str) -> Floats:
 def _predicted(cell: RiskCell, quantity: str) -> float | None:
     if quantity == "nn_distance" and cell.eta.marginal.coordinate_law:
         return -1 / cell.d
-    flat = cell.c == 0 or cell.eta.jump == 0
-    if quantity != "gap" or flat or cell.k_growth or not cell.eta.marginal.is_uniform:
+    law, eta = cell.problem.rule.vote_law, cell.eta
+    flat = cell.c == 0 or eta.swing == 0
+    if quantity != "gap" or law is None or flat or cell.k_growth or not eta.marginal.is_uniform:
         return None
-    return cell.eta.gap_order and -cell.eta.gap_order / cell.d
+    order = eta.gap_order(cell.d, law.labels_needed)
+    return None if order is None else -order / cell.d

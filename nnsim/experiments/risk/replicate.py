@@ -8,7 +8,8 @@ import numpy as np
 
 from nnsim.arrays import Bools, Floats
 from nnsim.distributions.source import Points
-from nnsim.estimators.protocol import Observation, gap_terms
+from nnsim.estimators import direct
+from nnsim.estimators.protocol import Observation, Terms, gap_terms
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.neighbors.sample import Sample
 from nnsim.stats.streams import Streams
@@ -17,10 +18,13 @@ T = TypeVar("T")
 
 
 class Row(NamedTuple, Generic[T]):
-    """Numbers of one replicate, or arrays of them over the replicates."""
+    """Numbers of one replicate, or arrays of them over the replicates. It starts with `Terms`."""
 
     gap: T  # risk less its limit (less the Bayes risk, for a rule with no limit)
-    plain_gap: T  # the same for just the drawn training set: no other views, no mirroring
+    mean_size: T  # of the terms that `gap` is the mean of
+    root_mean_square: T
+    witness_gap: T  # from the engine's plain test points, even if `gap` is the direct estimator's
+    plain_gap: T  # the same in view 0 alone, which is the one that `test_error` counts
     control: T  # the limit, as the test points alone would estimate it
     distance: T
     test_error: T
@@ -45,8 +49,11 @@ def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
     training = sample.training().read(retested) if retested else None
     largest = 1.0 if marginal.coordinate_law else np.abs(sample.test.x).max()
     rows = np.empty((len(cells), len(Row._fields)))
-    for position, seen in first.estimator.observe([cell.problem for cell in cells], sample):
+    problems = [cell.problem for cell in cells]
+    for position, seen in first.estimator.observe(problems, sample):
         rows[position] = _row(cells[position], seen, sample.test, training, largest)
+    for position, terms in direct.measure(problems, streams):
+        rows[position, : len(terms)] = terms
     return rows
 
 
@@ -68,9 +75,13 @@ def _row(
     if training:
         labels = cell.eta.labels(training.take(slice(cell.m)))
         train_error = _share(seen.votes[n:] != labels)
+    witness = Terms.of(terms)
     return Row(
-        gap=terms.sum() / terms.size,
-        plain_gap=gap_terms(eta, seen.plain_chance, limit).sum() / n,
+        gap=witness.mean,
+        mean_size=witness.mean_size,
+        root_mean_square=witness.root_mean_square,
+        witness_gap=witness.mean,
+        plain_gap=terms[0].sum() / n,
         control=(eta + limit * (1 - 2 * eta)).sum() / n,
         distance=distance,
         test_error=_share(seen.votes[:n] != test.labels(eta)),

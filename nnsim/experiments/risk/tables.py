@@ -31,10 +31,12 @@ def build(measured: Sequence[Measured]) -> dict[str, pd.DataFrame]:
 
 
 def _summary(point: Measured) -> tidy.Line:
-    line = {
+    direct = point.cell.direct_multiple or point.cell.engine == "skip"
+    line: dict[str, object] = {
         "replicates": point.replicates,
         "test_points": point.cell.test_points,
         "bound_status": "not_applicable",
+        "estimator": "direct" if direct else "drawn",
         **point.estimates,
     }
     if point.bound_applies:

@@ -40,14 +40,18 @@ def _reverse_if_sorted(distances: Floats, indices: Ints) -> bool:
     return True
 
 
+@inlined
+def sort_heap(distances: Floats, indices: Ints) -> None:
+    """Turn a heap into a list, nearest first."""
+    if _reverse_if_sorted(distances, indices):
+        return
+    for last in range(len(distances) - 1, 0, -1):
+        distance, index = distances[last], indices[last]
+        distances[last], indices[last] = distances[0], indices[0]
+        replace_worst(distances, indices, last, distance, index)
+
+
 @kernel
 def sort_heaps(distances: Floats, indices: Ints) -> None:
-    """Turn each row from a heap into a list, nearest first."""
     for row in range(len(distances)):
-        values, names = distances[row], indices[row]
-        if _reverse_if_sorted(values, names):
-            continue
-        for last in range(len(values) - 1, 0, -1):
-            distance, index = values[last], names[last]
-            values[last], names[last] = values[0], names[0]
-            replace_worst(values, names, last, distance, index)
+        sort_heap(distances[row], indices[row])

@@ -16,7 +16,7 @@ from matplotlib.typing import LineStyleType
 from nnsim.arrays import Floats
 from nnsim.output.figures.layout import Layout, Panel
 from nnsim.output.labels import Labels
-from nnsim.stats.intervals import Z
+from nnsim.stats.intervals import Z, resolved
 
 # Okabe and Ito's colour-blind-safe set, with a wine red for its faint yellow. Markers differ too.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#666666"]
@@ -114,13 +114,13 @@ class Canvas:
         return zip(self.axes, self.layout.panels, strict=True)
 
     def measured(self, axes: Axes, panel: Panel, column: str, hollow: str = "") -> None:
-        """With its 95% interval. On a log axis, one that reaches 0 shows as its upper end."""
+        """With its 95% interval. On a log axis, one that is not resolved shows its upper end."""
         for place, (number, rows) in enumerate(panel.series):
             x, y, colour = self._x(rows), rows[column].to_numpy(float), COLOURS[number]
             lo, hi = _interval(rows, column)
             if len(x) == 1:  # side by side, where they would hide each other
                 x = x * 1.08 ** (place - (len(panel.series) - 1) / 2)
-            if self._log and (unresolved := lo <= 0).any():
+            if self._log and (unresolved := ~resolved(y, lo, hi) & np.isfinite(hi)).any():
                 axes.plot(
                     x[unresolved], hi[unresolved], "v", color=colour, mfc="none", ms=4, mew=0.7
                 )

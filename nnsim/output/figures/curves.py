@@ -1,6 +1,7 @@
 """A measured column against m or a trait, beside lines from theory."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,7 @@ def _values(rows: pd.DataFrame, line: Reference) -> pd.Series:
     if line.over:
         values /= numbers[line.over].where(numbers[line.over] > 0)
     values[~_matching(rows, line.where)] = np.nan
-    return values
+    return cast(pd.Series, values)
 
 
 def _slope_guide(rows: pd.DataFrame, rates: pd.DataFrame | None, quantity: str) -> pd.Series:

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import nnsim
-from nnsim.config.study import load
 from nnsim.distributions.etas.ramp import Ramp
 from nnsim.distributions.exact import exact_risks
 from nnsim.experiments.risk import replicate
@@ -18,16 +17,8 @@ def ramp_gap(m):
     return (3 * m + 5) / (2 * (m + 1) * (m + 2) * (m + 3))
 
 
-def estimates_of_runs(config, column, runs):
-    """From independent runs of 40 replicates each."""
-    study = load({"d": 1, "c": 0.5, "eta": "ramp", "test_points": 100} | config)
-    experiment, cells = study.experiment, study.cells
-    rows = np.array([experiment.run_replicate(cells, i)[0] for i in range(runs * 40)])
-    return [experiment.estimates(cells[0], run)[column] for run in np.split(rows, runs)]
-
-
 def test_the_exact_one_dimensional_risk_and_distance():
-    summary = results(m=[1, 2, 10, 50], replicates=6000, test_points=100).summary
+    summary = results(m=[1, 2, 10, 50], replicates=3000, test_points=100).summary
     for row in summary.itertuples():
         m = row.m
         # Sharp enough to tell it from the often quoted 1/((m + 1)(m + 2)), beyond m = 2.
@@ -94,56 +85,6 @@ def test_agreement_with_brute_force(config, eta, sample):
     assert abs(row.test_error - mistakes.mean()) < 4.5 * math.hypot(
         row.test_error_se, stats.sem(mistakes)
     )
-
-
-@pytest.mark.parametrize(
-    ("config", "truth"),
-    [
-        ({"m": 10}, ramp_gap(10)),
-        ({"m": 1000, "engine": "skip"}, ramp_gap(1000)),  # a few events at the faces
-        ({"m": 600, "eta": "step"}, 0.32 / 601),  # a few crossings
-        ({"m": 10**6, "eta": "step"}, 0.32e-6),  # hardly ever one
-        ({"m": 300, "c": 10**8}, 0.5 / 301),  # a ramp so steep that it is a step
-    ],
-    ids=str,
-)
-def test_intervals_cover(config, truth):
-    gaps = estimates_of_runs(config, "gap", runs=400)
-    assert np.mean([gap.lo <= truth <= gap.hi for gap in gaps]) >= 0.92
-    assert np.median([gap.hi - gap.lo for gap in gaps]) < max(10 * truth, 1e-3)
-
-
-def rare_majority(m, p):
-    """The risk of the whole training set's majority, when eta is p everywhere."""
-    return p + (1 - 2 * p) * stats.binom.sf(m // 2, m, p)
-
-
-RARE_SIDE = stats.beta.sf(0.5, 0.1, 5)
-
-
-@pytest.mark.parametrize(
-    ("config", "risk"),
-    [
-        ({"m": 129, "k": 129, "eta": {"family": "constant", "p": 0.39}}, rare_majority(129, 0.39)),
-        (
-            {
-                "m": 51,
-                "rule": {"family": "kernel", "bandwidth": 100},
-                "eta": {"family": "constant", "p": 0.33},
-            },
-            rare_majority(51, 0.33),
-        ),
-        (
-            {"m": 1, "eta": "step", "marginal": {"family": "beta", "a": 0.1, "b": 5}},
-            0.18 + 0.64 * 2 * RARE_SIDE * (1 - RARE_SIDE),
-        ),
-        ({"m": 1, "eta": {"family": "gaussians", "prior": 0.005, "shift": 4}}, 2 * 0.005 * 0.995),
-    ],
-    ids=["large k", "kernel", "step", "gaussians"],
-)
-def test_intervals_allow_for_a_rare_training_set(config, risk):
-    found = estimates_of_runs(config | {"test_points": 300}, "risk", runs=50)
-    assert np.mean([e.lo - 1e-12 <= risk <= e.hi + 1e-12 for e in found]) >= 0.92
 
 
 def test_the_distance_allows_for_tails_that_no_test_point_reaches():

@@ -85,10 +85,19 @@ def test_slopes_are_near_their_predictions(config, gap_slope):
     assert not {"cell", "m", "engine"} & set(rates.columns)
 
 
-def test_only_resolved_points_are_fitted():
-    rates = results(m=[10, 30, 100, 10**9, 10**18], replicates=1000, test_points=100).rates
+@pytest.mark.parametrize(("c", "k", "predicted"), [(0.5, 5, -4), (0.5, 4, -3), (0.4, 5, -2)])
+def test_a_ramp_that_reaches_0_and_1_has_a_steeper_rate(c, k, predicted):
+    rates = results(m=[1e6, 1e9, 1e12], c=c, k=k, replicates=30).rates.set_index("quantity")
+    assert rates.predicted_slope["gap"] == predicted
+    assert rates.slope["gap"] == pytest.approx(predicted, abs=0.02)
+
+
+def test_only_three_resolved_points_or_more_are_fitted():
+    diagonal = {"d": 2, "eta": {"family": "step", "active": 2}, "test_points": 200}
+    rates = results(m=[10, 30, 100, 10**15, 10**18], **diagonal).rates
     gap, distance = (rates.set_index("quantity").loc[name] for name in ("gap", "nn_distance"))
-    assert (gap.m_from, gap.m_to, distance.m_to, gap.bound_slope) == (10, 100, 10**18, -0.5)
+    assert (gap.m_from, gap.m_to, distance.m_to) == (10, 100, 10**18)
+    assert results(m=[10, 100], replicates=30).rates.slope.isna().all()
     lonely = results(m=10, marginal="beta", replicates=30).rates.set_index("quantity")
     assert lonely.slope.isna().all()
     assert math.isnan(lonely.predicted_slope["gap"])
