@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from benchmarks import calibration, efficiency, erm, runs, search, skip
+from benchmarks import alarms, coverage, efficiency, erm, runs, search, skip
 
 BENCHMARKS = {
     "grid": efficiency.grid,
@@ -11,13 +11,15 @@ BENCHMARKS = {
     "knn": efficiency.knn,
     "search": search.main,
     "skip": skip.main,
+    "resolution": skip.resolution,
+    "dimensions": skip.dimensions,
     "erm": erm.main,
     "workers": runs.workers,
     "memory": runs.memory,
     "planning": runs.planning,
     "startup": runs.startup,
-    "coverage": calibration.coverage,
-    "compare": calibration.false_alarms,
+    "coverage": coverage.main,
+    "compare": alarms.false_alarms,
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnsim.config.study import load
+from nnsim.stats.intervals import exact
 
 
 class Efficiency(NamedTuple):
@@ -33,7 +34,10 @@ def measure(config, seconds=1.5, least=100):
     rows, each = repeat(lambda i: experiment.run_replicate(cells, i), seconds, least)
     # In runs of the default length, so that a rare-event allowance counts as it does for users.
     runs = np.array_split(rows[:, 0], max(1, len(rows) // 100))
-    spreads = [experiment.estimates(cells[0], run)["risk"].spread ** 2 * len(run) for run in runs]
+    spreads = [
+        experiment.estimates(cells[0], run).get("gap", exact(0)).spread ** 2 * len(run)
+        for run in runs
+    ]
     return Efficiency(each, float(np.mean(spreads)))
 
 

@@ -35,8 +35,8 @@ def _compare(settings):
 
 def grid():
     gains = _compare((d, 10**e, 1) for d in (1, 2, 4, 8, 16) for e in (2, 3, 4, 5))
-    target("least gain", min(gains), at_least=50)
-    target("median gain", np.median(gains), at_least=5000)
+    target("least gain", min(gains), at_least=500)
+    target("median gain", np.median(gains), at_least=100_000)
 
 
 def pairs():

@@ -1,6 +1,36 @@
-"""The skip engine against itself at a smaller m, and against drawing."""
+"""Directly sampled neighbours: how well they resolve the gap, and what they cost."""
 
+import nnsim
 from benchmarks.common import header, measure, row, target, times
+
+
+def resolution():
+    dimensions = [1, 2, 3, 8, 16]
+    grid = {"d": dimensions, "m": [10**6, 10**12, 10**18], "k": [1, 5], "c": 0.5}
+    summary = nnsim.run(grid | {"eta": ["ramp", "sine", "logistic", "step"]}).summary
+    percent = (
+        (100 * summary.gap_se / summary.gap.abs())
+        .groupby([summary.k, summary.eta, summary.d])
+        .max()
+    )
+    header("k", "eta", *(f"d = {d}" for d in dimensions))
+    for (k, eta), values in percent.unstack().iterrows():
+        row(k, eta, *(f"{value:.2f}%" for value in values))
+    print()
+    target("largest % at k = 1", percent[1].max(), at_most=1)
+    target("largest % at k = 5", percent[5].max(), at_most=3)
+
+
+def dimensions():
+    header("k", *(f"d = {d:,}, µs" for d in (16, 64, 1000)))
+    growths = []
+    for k in (1, 5, 15):
+        cell = {"m": 10**18, "k": k, "test_points": 500}
+        each = [measure(cell | {"d": d}, 2, 3).seconds / 500 for d in (16, 64, 1000)]
+        row(k, *(f"{seconds * 1e6:,.0f}" for seconds in each))
+        growths.append(each[2] / each[1])
+    print()
+    target("a test point at d = 1,000 over one at d = 64", max(growths), at_most=30)
 
 
 def main():
