@@ -91,10 +91,10 @@ class Power:
         return max(1, int(self._exactly(m)))
 
     def _exactly(self, m: int) -> Decimal:
-        return _power(m, _as_fraction(self.power), _as_fraction(self.scale))
+        return _power(m, as_fraction(self.power), as_fraction(self.scale))
 
     def __str__(self) -> str:
-        power = _as_fraction(self.power)
+        power = as_fraction(self.power)
         exponent = f"({power})" if 1 < power.denominator <= 20 else spell(self.power)
         return f"m^{exponent}" if self.scale == 1 else f"{spell(self.scale)}*m^{exponent}"
 
@@ -114,11 +114,11 @@ def _power(m: int, power: Fraction, scale: Fraction) -> Decimal:
         return +value
 
 
-@lru_cache(maxsize=4096)
-def _as_fraction(value: float) -> Fraction:
+@lru_cache(maxsize=4096, typed=True)
+def as_fraction(value: float) -> Fraction:
     """The fraction that a float stands for: 2/3 for 0.6666666666666666."""
     simple = Fraction(value).limit_denominator(10**6)
-    return simple if float(simple) == value else Fraction(repr(value))
+    return simple if isinstance(value, int) or float(simple) == value else Fraction(repr(value))
 
 
 def _short(bound: float) -> str:

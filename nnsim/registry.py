@@ -83,6 +83,7 @@ class Definition:
     summary: str
     parameters: Mapping[str, Parameter]
     build: Callable[..., Family]
+    config_keys: tuple[str, ...] = ()
     built_in: bool = True
 
 
@@ -99,7 +100,9 @@ def register(role: str, name: str) -> Callable[[F], F]:
         family.registered_as = name
         family.declared_parameters = {f.name: f.metadata["parameter"] for f in fields if f.metadata}
         summary = (family.__doc__ or "").partition("\n")[0]
-        DEFINITIONS[role][name] = Definition(name, summary, family.declared_parameters, family)
+        DEFINITIONS[role][name] = Definition(
+            name, summary, family.declared_parameters, family, family.config_keys
+        )
         return family
 
     return add

@@ -1,9 +1,11 @@
 """Commas that may belong inside a number, as in 1,000 or 0,5, where YAML sees two."""
 
-import itertools
 import re
 
 from nnsim.config.nodes import Node
+
+_THOUSANDS = r"[-+]?\d{1,3}(,\d{3})+"
+_DECIMAL = r"[-+]?\d+,\d+(e[-+]?\d+)?"
 
 
 def check_scalar(node: Node, key: str) -> None:
@@ -15,23 +17,16 @@ def check_scalar(node: Node, key: str) -> None:
         )
 
 
-def check_list(items: list[Node], key: str, whole: bool, large: bool) -> None:
-    """`whole` keys have no decimal comma, and only `large` ones commonly reach the thousands."""
-    mixed = not all(item.glued for item in items[1:])
-    for left, right in itertools.pairwise(items):
-        if not (right.glued and re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", _pair(left, right))):
-            continue
-        thousands = len(left.text) <= 3 and len(right.text) == 3
-        # [10,100] and [1,2,4] are lists to any reader; [1,500] and [0,5] are not.
-        alone = len(items) == 2 and (not whole or (large and not left.text.endswith("0")))
-        if re.match(r"0\d", right.text) or ((mixed or alone) and (thousands or not whole)):
-            one = "leave it out" if whole else f"write {left.text}.{right.text}"
-            raise right.error(
+def check_list(items: list[Node], key: str, whole: bool) -> None:
+    """Refuse [1,000], and spacing that sets numbers apart, as in [0,5, 1,5]."""
+    words = "".join(("," if item.glued else " ") + item.text for item in items).split()
+    number = _THOUSANDS if whole else f"{_THOUSANDS}|{_DECIMAL}"
+    for word in words:
+        zero_first = re.search(r"(^|,)[-+]?\d+,0\d+(e[-+]?\d+)?(,|$)", word)
+        if zero_first or (len(words) > 1 and re.fullmatch(number, word)):
+            one = "leave it out" if whole else f"write {word.replace(',', '.')}"
+            raise items[0].error(
                 key,
-                f"the comma in {_pair(left, right)} is ambiguous; {one} for one number, "
+                f"the comma in {word} is ambiguous; {one} for one number, "
                 "or put a space after the comma for two",
             )
-
-
-def _pair(left: Node, right: Node) -> str:
-    return f"{left.text},{right.text}"

@@ -3,6 +3,7 @@
 import difflib
 import math
 import numbers
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from nnsim.wording import first_few
 
 MOST_BYTES = 1_000_000
 MOST_LEVELS = 20
+IGNORED_PREFIX = "x-"  # of keys that only hold anchors
 _MOST_SHOWN = 20
 
 
@@ -66,6 +68,7 @@ def from_data(data: object, where: str, budget: Budget | None = None, level: int
     budget = budget or Budget()
     data = data.tolist() if hasattr(data, "tolist") else data
     if isinstance(data, Mapping):
+        data = {k: v for k, v in data.items() if not str(k).lower().startswith(IGNORED_PREFIX)}
         budget.spend(sum(len(str(key)) for key in data), level, where)
         items = {str(k).lower(): from_data(v, where, budget, level + 1) for k, v in data.items()}
         if len(items) < len(data):
@@ -113,6 +116,8 @@ class Errors:
 
 def suggest(word: str, options: Iterable[str]) -> str:
     options = list(options)
+    if len(word) == 1 and not word.isascii():  # η is GREEK SMALL LETTER ETA
+        word = unicodedata.name(word, word).rpartition(" ")[2]
     if close := difflib.get_close_matches(word[:100].lower(), options, n=1):
         return f"did you mean {close[0]}?"
     return f"choose from {', '.join(options)}" if options else "there are none to give here"

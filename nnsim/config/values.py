@@ -1,19 +1,30 @@
 """From a node to the value of a key, or to all the values of a grid key."""
 
 import itertools
+import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal, localcontext
 from typing import Any
 
-from nnsim.config import commas, numerals
+from nnsim.config import commas, numerals, ranges
 from nnsim.config.nodes import Errors, Node, shorten, suggest
-from nnsim.parameters import REQUIRED, Anything, Choice, Flag, Number, Parameter, Power, Word
+from nnsim.parameters import (
+    REQUIRED,
+    Anything,
+    Choice,
+    Flag,
+    Number,
+    Parameter,
+    Power,
+    Word,
+    as_fraction,
+)
 from nnsim.registry import DEFINITIONS, Family
 
+log = logging.getLogger("nnsim")
+
 MOST_CELLS = 100_000
-_RANGE_KEYS = ("from", "to", "points")
 
 
 def single(node: Node, kind: Number | Word | Flag, key: str) -> Any:
@@ -50,9 +61,9 @@ def axis(node: Node, parameter: Parameter, key: str) -> list[Any]:
     if not items:
         raise node.wrong(key, "one name or more" if isinstance(kind, Choice) else kind)
     if isinstance(kind, Number):
-        commas.check_list(items, key, kind.whole, large=key == "m")
+        commas.check_list(items, key, kind.whole)
     elif isinstance(kind, Anything):
-        commas.check_list(items, key, type(parameter.default) is int, large=False)
+        commas.check_list(items, key, type(parameter.default) is int)
     errors = Errors()
     values: list[Any] = []
     for item in items:
@@ -75,12 +86,14 @@ def _item(node: Node, parameter: Parameter, key: str) -> Sequence[object]:
     if isinstance(kind, Anything):
         return _plugin_values(node, parameter.default, key)
     if isinstance(kind, Number) and isinstance(node.value, dict):
-        if kind.powers and not node.value.keys() & _RANGE_KEYS:
+        if kind.powers and not node.value.keys() & ranges.KEYS:
             fields = {"power": Parameter(kind.powers), "scale": Parameter(Number(1e-12, 1e9), 1.0)}
             return [Power(**given) for given in _combinations(node, node.value, fields, key)]
         return _range(node, kind, key)
     if node.value is None and parameter.default is None:
         return [None]
+    if spelling := ranges.respelled(node.text):
+        raise node.error(key, f"write the range {node.text} as {spelling}")
     return [single(node, kind, key)]
 
 
@@ -96,6 +109,11 @@ def _families(node: Node, role: str, key: str) -> list[Family]:
         if role in ("eta", "marginal", "rule"):
             hint += " (a name of your own needs --plugin)"
         raise name.error(key, f"{shorten(name.text)} is unknown; {hint}")
+    for misplaced in sorted(given.keys() & definition.config_keys - definition.parameters.keys()):
+        line = f"{misplaced}: {given[misplaced].text or '...'}"
+        raise given[misplaced].error(
+            f"{key}.{misplaced}", f"is a key of its own; write `{line}` beside `{key}: {name.text}`"
+        )
     combinations = _combinations(node, given, definition.parameters, key)
     return [definition.build(**values) for values in combinations]
 
@@ -118,34 +136,61 @@ def _combinations(
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def _range(node: Node, kind: Number, key: str) -> list[Any]:
-    """Geometric, with both ends; worked in decimal, so that 10^17 comes out as just that."""
-    errors, parts = Errors(), {}
-    errors.unknown_keys(node.value, _RANGE_KEYS, key)
-    end = Number(max(kind.low, 0), kind.high, kind.whole, kind.above or kind.low <= 0, kind.below)
-    for name, allowed in zip(_RANGE_KEYS, [end, end, Number(1, MOST_CELLS, True)], strict=True):
-        with errors.collecting():
-            if name not in node.value:
-                raise node.error(key, "a range needs from, to and points")
-            parts[name] = single(node.value[name], allowed, f"{key}.{name}")
+def _range(node: Node, kind: Number, key: str) -> list[float]:
+    errors = Errors()
+    errors.unknown_keys(node.value, ranges.KEYS, key)
     errors.raise_if_any()
-    first, last, points = parts.values()
+    if not {"from", "to"} <= node.value.keys() or {"points", "step"} <= node.value.keys():
+        raise node.error(key, "a range needs from and to, with either points or step")
+    return (_geometric if "points" in node.value else _linear)(node, kind, key)
+
+
+def _range_parts(node: Node, key: str, kinds: Mapping[str, Number]) -> dict[str, Any]:
+    errors, parts = Errors(), {}
+    for name, item in node.value.items():
+        with errors.collecting():
+            parts[name] = single(item, kinds[name], f"{key}.{name}")
+    errors.raise_if_any()
+    return parts
+
+
+def _geometric(node: Node, kind: Number, key: str) -> list[float]:
+    end = Number(max(kind.low, 0), kind.high, kind.whole, kind.above or kind.low <= 0, kind.below)
+    parts = _range_parts(node, key, {"from": end, "to": end, "points": Number(1, MOST_CELLS, True)})
+    first, last, points = parts["from"], parts["to"], parts["points"]
     if points == 1 and first != last:
         raise node.error(key, "a range includes both ends, so it needs points of 2 or more")
-    with localcontext(prec=40):
-        value, values = Decimal(first), [first]
-        ratio = (Decimal(last) / value) ** (Decimal(1) / max(points - 1, 1))
-        for _ in range(points - 2):
-            value *= ratio
-            values.append(round(value) if kind.whole else float(f"{value:.12g}"))
-    return [*values, last]
+    values = ranges.geometric(first, last, points, kind.whole)
+    if first != last and (distinct := len(set(values))) < points:
+        log.warning(
+            "%s: %s: rounding merged the %d points, which are on a log scale, into %d. "
+            "For even steps write {from: %s, to: %s, step: 1}",
+            *(node.where, key, points, distinct, first, last),
+        )
+    return values
+
+
+def _linear(node: Node, kind: Number, key: str) -> list[float]:
+    end = Number(kind.low, kind.high, kind.whole, kind.above, kind.below)
+    stride = Number(0, 1e300, kind.whole, above=True)
+    parts = _range_parts(node, key, {"from": end, "to": end, "step": stride})
+    first, last, step = parts["from"], parts["to"], parts.get("step", 1)
+    count = ranges.linear_count(first, last, step)
+    if count > MOST_CELLS:
+        fault = f"the range has more values than the limit of {MOST_CELLS:,}"
+        raise node.error(key, f"{fault}; give a larger step, or points for a log scale")
+    if "step" not in parts and (as_fraction(last) - as_fraction(first)) % 1:
+        raise node.error(key, "steps of 1 miss the end of this range; give its step or points")
+    return ranges.linear(first, last, step, kind.whole)
 
 
 def _plugin_values(node: Node, default: object, key: str) -> list[Any]:
     """A plug-in's parameter: its default says whether 1 is an int or a float."""
     value, numeric = node.value, type(default) in (int, float)
     if isinstance(value, dict):
-        return _range(node, Number(0, 1e300, whole=type(default) is int), key)
+        values = _range(node, Number(-1e300, 1e300, whole=type(default) is int), key)
+        counts = "points" not in value and type(default) is not float
+        return [int(v) for v in values] if counts and not any(v % 1 for v in values) else values
     if isinstance(value, list):
         return [tuple(_plugin_values(item, None, key)[0] for item in value)]
     commas.check_scalar(node, key)

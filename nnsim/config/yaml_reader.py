@@ -6,7 +6,16 @@ from pathlib import Path
 import yaml
 
 from nnsim.config import numerals
-from nnsim.config.nodes import MOST_BYTES, Budget, Errors, Node, shorten, too_deep
+from nnsim.config.nodes import (
+    IGNORED_PREFIX,
+    MOST_BYTES,
+    MOST_LEVELS,
+    Budget,
+    Errors,
+    Node,
+    shorten,
+    too_deep,
+)
 from nnsim.errors import ConfigError
 
 _TAG = "tag:yaml.org,2002:"
@@ -35,7 +44,8 @@ def override(root: Node, assignment: str, errors: Errors) -> Node:
     path = [part.strip() for part in key.lower().split(".")]
     if not equals or not all(path):
         raise ConfigError(f"--set {shorten(assignment)}: write KEY=VALUE, as in --set seed=1")
-    return _assign(root, path, _Reader("--set", errors, lines=False).read(text), key)
+    value = _Reader("--set", errors, lines=False).read(text.encode(errors="surrogateescape"))
+    return _assign(root, path, value, key)
 
 
 def _assign(node: Node | None, path: list[str], value: Node, key: str) -> Node:
@@ -61,30 +71,45 @@ class _Reader:
     def _at(self, mark: yaml.Mark | None) -> str:
         return f"{self._name}:{mark.line + 1}" if self._lines and mark else self._name
 
-    def read(self, data: bytes | str) -> Node:
+    def read(self, data: bytes) -> Node:
         try:
-            composed = list(yaml.compose_all(data, yaml.SafeLoader))
+            self._check_depth(data)
+            composed = list(yaml.compose_all(data, yaml.CSafeLoader))  # unlike Python's, takes tabs
         except yaml.reader.ReaderError as error:
             raise ConfigError(
                 f"{self._name}: not UTF-8 text ({error.reason} at position {error.position}); "
                 "save it as UTF-8"
             ) from None
         except yaml.MarkedYAMLError as error:
-            cause = " ".join(filter(None, [error.context, error.problem]))
-            if "'\\t'" in cause:
-                cause = "there is a tab here; YAML allows only spaces"
-            elif error.context_mark and "\xa0" in (error.context_mark.get_snippet() or ""):
-                error.problem_mark = error.context_mark
-                cause = "there is a non-breaking space here; type a plain one"
-            elif error.context_mark and error.context and self._lines:
-                cause = f"{error.context} from line {error.context_mark.line + 1}, {error.problem}"
-            raise ConfigError(f"{self._at(error.problem_mark)}: not valid YAML: {cause}") from None
-        except RecursionError:
-            raise too_deep(self._name) from None
+            raise self._syntax_error(error, data.splitlines()) from None
         documents = [self._node(node, 0) for node in composed if node.tag != _TAG + "null"]
         if len(documents) > 1:
             raise documents[1].error("", "a second YAML document starts here; a config is one")
         return documents[0] if documents else Node(None, self._name)
+
+    def _check_depth(self, data: bytes) -> None:
+        """Before composing, which recurses in C and could overflow the stack."""
+        depth = 0
+        for event in yaml.parse(data, yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MOST_LEVELS + 1:
+                raise too_deep(self._name)
+
+    def _syntax_error(self, error: yaml.MarkedYAMLError, lines: list[bytes]) -> ConfigError:
+        for mark in filter(None, [error.problem_mark, error.context_mark]):
+            line = b"".join(lines[mark.line : mark.line + 1])
+            if line.lstrip(b" ").startswith(b"\t"):
+                return ConfigError(f"{self._at(mark)}: YAML is indented with spaces, not a tab")
+            if "\xa0".encode() in line:
+                return ConfigError(
+                    f"{self._at(mark)}: type a plain space for the non-breaking space"
+                )
+        context = error.context
+        if context and error.context_mark and self._lines:
+            context += f" from line {error.context_mark.line + 1}"
+        cause = ", ".join(filter(None, [context, error.problem]))
+        return ConfigError(f"{self._at(error.problem_mark)}: not valid YAML: {cause}")
 
     def _node(self, node: yaml.Node, level: int) -> Node:
         """An alias is charged in full but not built again, so a flood of them fails at once."""
@@ -126,6 +151,10 @@ class _Reader:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
         for key_node, value_node in node.value:
+            if isinstance(key_node.value, str) and key_node.value.lower().startswith(
+                IGNORED_PREFIX
+            ):
+                continue
             value = replace(self._node(value_node, level + 1), where=self._at(key_node.start_mark))
             if key_node.tag == _TAG + "merge":
                 for source in value.value if isinstance(value.value, list) else [value]:

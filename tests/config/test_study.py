@@ -40,6 +40,17 @@ def with_line(line):
         ("m: [10,100]", [10, 100]),
         ("d: [1,2,4]", [1, 2, 4]),
         ("d: [1,2]", [1, 2]),
+        ("c: [1,2]", [1, 2]),
+        ("c: [0,1]", [0, 1]),
+        ("c: [1,2,3, 4]", [1, 2, 3, 4]),
+        ("m: [32,128]", [32, 128]),
+        ("m: [25,250]", [25, 250]),
+        ("d: [1,2, 4]", [1, 2, 4]),
+        ("d: {from: 1, to: 5}", [1, 2, 3, 4, 5]),
+        ("d: {from: 9, to: 2, step: 3}", [3, 6, 9]),
+        ("c: {from: 0, to: 0.4, step: 0.1}", [0, 0.1, 0.2, 0.3, 0.4]),
+        ("c: {from: 0, to: 1, step: 1/3}", [0, 1 / 3, 2 / 3, 1]),
+        ("m: {from: 999999999999999999, to: 1e18}", [10**18 - 1, 10**18]),
         ("c: 5e-1", [0.5]),
         ("c: [0, 5]", [0, 5]),
         ("c: [0.5,2]", [0.5, 2]),
@@ -52,6 +63,14 @@ def with_line(line):
 )
 def test_numbers_as_people_type_them(line, values):
     assert sorted({getattr(cell, line[0]) for cell in study(with_line(line)).cells}) == values
+
+
+def test_merged_points_get_a_warning(caplog):
+    cells = study(with_line("d: {from: 1, to: 5, points: 5}")).cells
+    assert {cell.d for cell in cells} == {1, 2, 3, 5}
+    (warning,) = caplog.messages
+    assert warning.startswith("x.yaml:2: d: rounding merged the 5 points")
+    assert "{from: 1, to: 5, step: 1}" in warning
 
 
 def test_a_huge_m_is_exact_in_the_csv(run):
@@ -73,7 +92,10 @@ def test_a_huge_m_is_exact_in_the_csv(run):
         CLEAN.replace("ramp", "{family: 'ramp'}") + "expect:\n",
         "<<: {d: 9, c: 1}\nd: 2\nm: [10, 100]\neta: ramp",
         "eta: ramp\ngrids:\n  - &small {d: 2, m: 10}\n  - {<<: *small, m: [10, 100]}",
-        '{"d": 2, "m": [10, 100], "eta": "ramp"}',
+        '{"d":2,"m":[10,100],"eta":"ramp"}',
+        '{\n\t"d": 2,\n\t"m": [10, 100],\n\t"eta": "ramp"\n}',
+        CLEAN.replace("c: 1", "c:\t1\t# slope").replace("ramp", "ramp\t"),
+        "X-base: &base {d: 2, x-note: hi}\nm: [10, 100]\neta: ramp\ngrids: [*base]",
     ],
 )
 def test_the_same_cells_as_the_clean_file(text):
@@ -84,15 +106,20 @@ def test_the_same_cells_as_the_clean_file(text):
     ("line", "words"),
     [
         ("m: [1,000, 10,000]", "the comma in 1,000"),
-        ("m: [1,500]", "the comma in 1,500"),
+        ("m: [1,500, 2,500]", "the comma in 1,500"),
+        ("m: [1,000]", "the comma in 1,000"),
+        ("d: 1..5", "as {from: 1, to: 5}"),
+        ("d: range(1,6)", "as {from: 1, to: 5}"),
+        ("η: ramp", "did you mean eta?"),
+        ("rule: {family: knn, k: 3}", "write `k: 3` beside `rule: knn`"),
+        ("eta: {family: ramp, c: 2}", "write `c: 2` beside `eta: ramp`"),
         ("m: [100, 2,500]", "the comma in 2,500"),
         ("m: 1,000", "has a comma"),
         ("m: [1.000, 10.000]", "the point in 1.000"),
         ("eta: {family:sine}", "space after the colon"),
         ("seed: -1", "to 9,223,372,036,854,775,807"),
         ("m: {from: 10, to: 10,000, points: 3}", "the comma in 10,000"),
-        ("c: [0,5]", "write 0.5"),
-        ("c: [0,5, 1,5]", "the comma in 0,5"),
+        ("c: [0,5, 1,5]", "write 0.5"),
         ("c: 0,5", "has a comma"),
         ("eta: {family: sine, amplitude: 0,4}", "the comma in 0,4"),
         ("eta: ramp, sine", "put a list in brackets"),
@@ -101,10 +128,15 @@ def test_the_same_cells_as_the_clean_file(text):
         ("m: 1e19", "from 1 to 10^18"),
         ("m: 9^999999999", "from 1 to 10^18"),
         ("m: 0x10", "whole number"),
-        ("m: 1:30", "whole number"),
+        ("m: 1:30", "as {from: 1, to: 30}"),
         ("m: []", "not an empty list"),
         ("m:", "not nothing"),
-        ("m: {from: 10, to: 100}", "needs from, to and points"),
+        ("m: {from: 10, points: 3}", "needs from and to"),
+        ("m: {from: 1, to: 9, points: 3, step: 2}", "either points or step"),
+        ("m: {from: 10, to: 1e18}", "points for a log scale"),
+        ("m: {from: 1, to: 9, step: 0.5}", "m.step: must be a whole number"),
+        ("c: {from: 0, to: 1, step: 0}", "c.step: must be a number above 0"),
+        ("c: {from: 0.1, to: 0.5}", "give its step or points"),
         ("c: {from: 0, to: 1, points: 3}", "c.from: must be a number above 0"),
         ("d: yes", "d: must be a whole number from 1 to 10,000, not yes"),
         ("d: 10001", "10,000"),
@@ -126,7 +158,7 @@ def test_the_same_cells_as_the_clean_file(text):
         ("precision: {column: risk}", "needs absolute or relative"),
         ("replicates: 1e7", "limit of 10^7"),
         ("eta: !!python/object/apply:os.getcwd []", "only data"),
-        ("m:\t10", "tab"),
+        ("\tm: 10", "not a tab"),
         ("m:\xa010", "non-breaking space"),
     ],
 )
@@ -166,7 +198,7 @@ WIDE = "eta: ramp\nd: {from: 1, to: 1e4, points: 999}\nm: {from: 1e6, to: 1e9, p
                 ("#" * 1_000_001, "limit of 1 MB"),
                 (BOMB, "limit of 1 MB"),
                 ("d: " + "[" * 25 + "]" * 25, "20 levels"),
-                ("d: " + "[" * 5000, "20 levels"),
+                ("d: " + "[" * 900_000, "20 levels"),
                 ("d: &a [*a]", "20 levels"),
                 (WIDE, "the limit is 100,000"),
             ]
