@@ -28,6 +28,7 @@ MIXED = {
         "replicates": 60,
     },
 }
+PLUGIN_HEAD = "import numpy as np\nimport nnsim\n"
 BUMP = """
 import os
 import time

@@ -1,6 +1,5 @@
 """A user's function as a family: its identity, and calling it so that errors name their line."""
 
-import hashlib
 import inspect
 import secrets
 import sys
@@ -15,6 +14,7 @@ import cloudpickle
 
 from nnsim.errors import ConfigError, PluginError
 from nnsim.plugins.fingerprint import fingerprint
+from nnsim.plugins.sources import source_digest
 from nnsim.registry import Family, field_values
 
 
@@ -24,6 +24,7 @@ class Plugin:
     digest: str
     file: str
     line: int
+    folder: Path  # from which it imports its helpers
     function: Callable[..., Any] = field(compare=False)
 
     @classmethod
@@ -33,9 +34,12 @@ class Plugin:
         if module and function.__module__ != "__main__":
             cloudpickle.register_pickle_by_value(module)  # workers may not be able to import it
         path = Path(code.co_filename)
+        packages = (inspect.unwrap(function).__globals__.get("__package__") or "").split(".")
+        parents = path.absolute().parents
+        folder = parents[min(len(list(filter(None, packages))), len(parents) - 1)]
         # With no file to hash, as in a notebook, a random digest keeps old work from being reused.
-        text = path.read_bytes() if path.is_file() else secrets.token_bytes()
-        return cls(name, hashlib.sha256(text).hexdigest(), str(path), code.co_firstlineno, function)
+        digest = source_digest(path.absolute(), folder) if path.is_file() else secrets.token_hex()
+        return cls(name, digest, str(path), code.co_firstlineno, folder, function)
 
     def as_of_now(self) -> "Plugin":
         """With the values that the function reads from outside itself in its digest."""
@@ -46,7 +50,7 @@ class Plugin:
                 f"{self} cannot be sent to workers ({describe(error)}); let it use no open file, "
                 "lock or functools.cache from outside itself"
             ) from error
-        return replace(self, digest=self.digest + fingerprint(self.function))
+        return replace(self, digest=self.digest + fingerprint(self.function, self.folder))
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.name}"

@@ -13,9 +13,9 @@ from nnsim.errors import ConfigError, NnsimError, PluginError
 from nnsim.parameters import REQUIRED, Anything, Parameter
 from nnsim.plugins.base import Plugged, Plugin, describe, line_in
 from nnsim.plugins.classifier import PluginClassifier
-from nnsim.plugins.eta import PluginEta
-from nnsim.plugins.fingerprint import beside
+from nnsim.plugins.eta import PluginEta, PluginEtaWithoutC
 from nnsim.plugins.marginal import PluginMarginal
+from nnsim.plugins.sources import beside, source_files
 from nnsim.registry import DEFINITIONS, Definition
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,9 +24,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 def eta_family(name: str, *, lipschitz: bool = True) -> Callable[[F], F]:
     """Register `f(x, c, ...)` as an eta: x is points by d, and it returns a value per point.
 
-    It is declared c-Lipschitz unless `lipschitz=False`. Further parameters become config keys.
+    It is declared c-Lipschitz unless `lipschitz=False`, and may then do without `c`. Further
+    parameters become config keys.
     """
-    return _declare("eta", name, PluginEta, ("x", "c"), declared_lipschitz=lipschitz)
+    with_c = _declare("eta", name, PluginEta, ("x", "c"), declared_lipschitz=lipschitz)
+    without_c = _declare("eta", name, PluginEtaWithoutC, ("x",), declared_lipschitz=False)
+    return lambda function: (with_c if lipschitz or _takes_c(function) else without_c)(function)
+
+
+def _takes_c(function: Callable[..., object]) -> bool:
+    """Whether it has a second argument that is either called c or has no default."""
+    second = list(inspect.signature(function).parameters.values())[1:2]
+    return any(
+        p.kind <= p.POSITIONAL_OR_KEYWORD and (p.name == "c" or p.default is p.empty)
+        for p in second
+    )
 
 
 def marginal(name: str) -> Callable[[F], F]:
@@ -64,7 +76,9 @@ def _declare(
             return family(plugin=plugin.as_of_now(), arguments=arguments, **fields)
 
         summary = (inspect.getdoc(function) or "A plug-in.").partition("\n")[0]
-        DEFINITIONS[role][key] = Definition(plugin.name, summary, parameters, build, built_in=False)
+        DEFINITIONS[role][key] = Definition(
+            plugin.name, summary, parameters, build, family.config_keys, built_in=False
+        )
         return function
 
     return add
@@ -86,7 +100,7 @@ def _parameters(
 
 
 def load(paths: Iterable[Path]) -> dict[Path, list[Path]]:
-    """Run each file, and return the modules beside it that it imported.
+    """Run each file, and return the source files that belong to it.
 
     By path and not by import, so that its functions travel to workers whole.
     """
@@ -111,7 +125,8 @@ def load(paths: Iterable[Path]) -> dict[Path, list[Path]]:
         modules = [module for module in list(sys.modules.values()) if beside(module, folder)]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
-        helpers[path] = sorted(Path(module.__file__ or "").absolute() for module in modules)
+        imported = {Path(module.__file__ or "").absolute() for module in modules}
+        helpers[path] = sorted(imported.union(source_files(path.absolute(), folder)))
     return helpers
 
 

@@ -27,7 +27,7 @@ class PluginEta(Plugged, Eta):
         return self._checked(x.reshape(-1, x.shape[-1]), PluginError).reshape(x.shape[:-1])
 
     def _checked(self, x: Floats, failure: type[NnsimError]) -> Floats:
-        returned = self.call(x.copy(), self.c)
+        returned = self.call(x.copy(), self.c) if "c" in self.config_keys else self.call(x.copy())
         with self.blamed():
             values = np.array(returned, float)
         if values.shape not in ((len(x),), (len(x), 1)):
@@ -67,6 +67,10 @@ class PluginEta(Plugged, Eta):
             first = np.abs(at_a - at_middle) > np.abs(at_middle - at_b)
             a, b = np.where(first[:, None], a, middle), np.where(first[:, None], middle, b)
             at_a, at_b = np.where(first, at_a, at_middle), np.where(first, at_middle, at_b)
+
+
+class PluginEtaWithoutC(PluginEta):
+    config_keys = ("marginal",)
 
 
 def _show(point: Floats) -> str:

@@ -1,4 +1,7 @@
-"""A digest of all that a plug-in's results can depend on, equal in every process that loads it."""
+"""A digest of the values that a plug-in reads from outside itself, equal in every process.
+
+Source files cannot show them: a script may set a global, or read it from a data file.
+"""
 
 import contextlib
 import hashlib
@@ -11,12 +14,17 @@ from typing import Any
 
 import joblib
 
+from nnsim.plugins.sources import beside
 
-def fingerprint(function: Callable[..., Any]) -> str:
-    """Of the values that it reads from outside itself, and so on through its own helpers."""
-    home = inspect.unwrap(function).__globals__
-    folder = Path(home.get("__file__") or ".").absolute().parent
+
+def fingerprint(function: Callable[..., object], folder: Path) -> str:
+    function = inspect.unwrap(function)
     seen: dict[int, object] = {}  # holds them, so that no id is used twice
+
+    def is_the_users(definition: FunctionType | type) -> bool:
+        module = sys.modules.get(definition.__module__)
+        home = definition.__module__ == function.__module__
+        return home or bool(module and beside(module, folder))
 
     def describe(value: Any) -> object:
         if isinstance(value, int | float | str | bytes | None):
@@ -33,30 +41,30 @@ def fingerprint(function: Callable[..., Any]) -> str:
         if isinstance(value, ModuleType):
             return beside(value, folder) and Path(value.__file__ or "").read_bytes()
         if isinstance(value, FunctionType | type):
-            module = sys.modules.get(value.__module__)
-            own = getattr(value, "__globals__", None) is home or (module and beside(module, folder))
-            inner = _outside(value) if own and isinstance(value, FunctionType) else None
-            return value.__qualname__, describe(module), describe(inner)
+            inside = _values_read(value, folder) if is_the_users(value) else None
+            return value.__qualname__, describe(sys.modules.get(value.__module__)), describe(inside)
+        if hasattr(value, "__dict__") and is_the_users(type(value)):
+            return describe(type(value)), describe(vars(value))
         with contextlib.suppress(Exception):  # what plain pickle cannot take is opened up instead
             return joblib.hash(value)
-        return describe(getattr(value, "__dict__", None))
+        return describe(getattr(value, "__wrapped__", getattr(value, "__dict__", None)))
 
-    return hashlib.sha256(repr(describe(inspect.unwrap(function))).encode()).hexdigest()
-
-
-def beside(module: ModuleType, folder: Path) -> bool:
-    """Whether the module was imported from this folder, and not from an installed package."""
-    attributes = getattr(module, "__dict__", {})  # a lazy module may act on any other access
-    file = Path(attributes.get("__file__") or "/").absolute()
-    top = attributes.get("__name__", "nnsim").partition(".")[0]
-    return top != "nnsim" and (file == folder / f"{top}.py" or file.is_relative_to(folder / top))
+    return hashlib.sha256(repr(describe(function)).encode()).hexdigest()
 
 
-def _outside(function: FunctionType) -> list[object]:
-    names = sorted(set(_names(function.__code__)) & function.__globals__.keys() - {"__file__"})
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    defaults = function.__defaults__, function.__kwdefaults__
-    return [[function.__globals__[name] for name in names], cells, defaults]
+def _values_read(definition: FunctionType | type, folder: Path) -> list[object]:
+    if isinstance(definition, type):
+        members = vars(definition).items()
+        return [
+            definition.__bases__,
+            *(v for name, v in members if inspect.isfunction(v) or not name.startswith("_")),
+        ]
+    names = sorted(set(_names(definition.__code__)) - {"__file__"})
+    values = [definition.__globals__[name] for name in names if name in definition.__globals__]
+    values += [cell.cell_contents for cell in definition.__closure__ or ()]
+    for module in [v for v in values if isinstance(v, ModuleType) and beside(v, folder)]:
+        values += [vars(module)[name] for name in names if name in vars(module)]
+    return [values, definition.__defaults__, definition.__kwdefaults__]
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -1,6 +1,5 @@
 import math
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +10,7 @@ from sklearn.svm import SVC
 from sklearn.tree import ExtraTreeClassifier
 
 import nnsim
-from tests.helpers import OUT, SMALL, csv_bytes, one_row, parts, results, table
-
-HEAD = "import numpy as np\nimport nnsim\n"
-
-
-@pytest.fixture
-def plugged(run):
-    """Run with a plug-in of one function, whose body is line 5 of its file."""
-
-    def invoke(decorator, signature, body, config, *args, status=0):
-        Path("p.py").write_text(f"{HEAD}@nnsim.{decorator}\ndef f({signature}):\n    {body}\n")
-        return run(SMALL | config, "--plugin=p.py", *args, status=status).stderr
-
-    return invoke
+from tests.helpers import OUT, PLUGIN_HEAD, SMALL, one_row, parts, results, table
 
 
 def test_an_eta_with_parameters_gives_the_built_in_numbers():
@@ -142,70 +128,29 @@ def test_one_class_is_predicted_without_fitting():
     )
 
 
-def test_changed_source_is_never_pooled(plugged):
-    def again(body):
-        return plugged('eta_family("f")', "x, c", body, {"eta": "f"})
-
-    again("return np.full(len(x), 0.2)")
-    before = csv_bytes()
-    assert "nothing to compute" in again("return np.full(len(x), 0.2)")
-    assert "(0 already stored)" in again("return np.full(len(x), 0.3)")
-    assert csv_bytes() != before
-
-
-def test_a_function_with_no_file_or_another_closure_is_never_pooled(monkeypatch):
-    monkeypatch.setattr("nnsim.workflow._try_report", lambda out: None)
-
-    def closure(p):
-        return lambda x, c: np.full(len(x), p)
-
-    for make in closure, lambda p: eval(f"lambda x, c: [{p}] * len(x)"):
-        errors = []
-        for p in (0.0, 0.4):
-            nnsim.eta_family("f")(make(p))
-            errors.append(nnsim.run(SMALL | {"eta": "f"}, out="out").summary.test_error[0])
-        assert errors[0] == 0 < errors[1]
-
-
-def test_values_read_through_helpers_and_containers_are_part_of_the_plugin(monkeypatch):
-    monkeypatch.setattr("nnsim.workflow._try_report", lambda out: None)
-    settings = {"p": np.array([0.1])}
-
-    def level():
-        return settings["p"][0]
-
-    nnsim.eta_family("f")(lambda x, c: np.full(len(x), level()))
-    for p in (0.1, 0.12):
-        settings["p"][0] = p
-        found = nnsim.run(SMALL | {"eta": "f"}, out="out")
-        assert found.summary.risk[0] == pytest.approx(2 * p * (1 - p))
-    assert len(parts("out")) >= 2
-
-
-def test_any_default_is_fine_and_is_found_again(plugged):
-    signature, body = "x, c, w=[0.1, 0.1], link=lambda t: t", "return link(0.5 + x @ w)"
-    for message in "computing", "nothing to compute":
-        assert message in plugged('eta_family("f")', signature, body, {"eta": "f"})
-    assert table().curve[0] == "eta=f c=0.5 d=2 k=1"
-
-
-def test_a_module_beside_the_plugin(run):
-    Path("p.py").write_text(
-        f"{HEAD}import shapes\nnnsim.eta_family('f')(lambda x, c: shapes.flat(x))"
-    )
-    for p in (0.2, 0.25):
-        Path("shapes.py").write_text(f"def flat(x):\n    return 0 * x[:, 0] + {p}")
-        message = run(SMALL | {"eta": "f"}, "--plugin=p.py").stderr
-        del sys.modules["shapes"]
-        assert "(0 already stored)" in message
-        assert table().bayes_risk[0] == pytest.approx(p)
-
-
 def test_a_plugin_that_cannot_travel_is_refused(run):
-    text = (
-        f"{HEAD}import threading\nlock = threading.Lock()\nnnsim.eta_family('f')(lambda x, c: lock)"
-    )
-    Path("p.py").write_text(text)
+    text = "import threading\nlock = threading.Lock()\nnnsim.eta_family('f')(lambda x, c: lock)"
+    Path("p.py").write_text(PLUGIN_HEAD + text)
     assert (
         "cannot be sent to workers" in run(SMALL | {"eta": "f"}, "--plugin=p.py", status=2).stderr
     )
+
+
+@pytest.mark.parametrize(("signature", "cells"), [("x", 2), ("x, top=0.9", 2), ("x, slope", 4)])
+def test_an_eta_that_is_not_lipschitz_may_do_without_c(plugged, signature, cells):
+    config = {"eta": "f", "c": [1, 2]}
+    plugged('eta_family("f", lipschitz=False)', signature, "return x[:, 0] > 0", config)
+    assert len(table()) == cells
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_warning_in_every_replicate_is_shown_once(plugged, jobs):
+    body = "__import__('warnings').warn(f'odd {x[0, 0]}'); return np.full(len(x), 0.3)"
+    message = plugged('eta_family("f")', "x, c", body, {"eta": "f"}, f"--jobs={jobs}")
+    assert message.count("odd") == message.count("warning: p.py:5: UserWarning: odd") == 1
+
+
+def test_no_proof_step_is_blamed_for_anothers_slack(run):
+    nnsim.marginal("f")(lambda rng, n, d: rng.uniform(-1, 1, (n, d)))
+    config = SMALL | {"d": 10, "m": 100, "marginal": "f"}
+    assert "loses most at steps 4 and 5 together" in run(config).stdout

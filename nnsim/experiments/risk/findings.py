@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from nnsim.experiments.common import bound_finding
-from nnsim.experiments.risk.declaration import PROOF_STEPS
 from nnsim.wording import count, span
 
 _LOSSES = {
@@ -15,6 +14,9 @@ _LOSSES = {
     "empty_cells": "bounding the chance of an empty box",
     "bound": "rounding the constant up to 4",
 }
+
+
+_INSEPARABLE = "steps 4 and 5 together, which cannot be told apart under a plug-in marginal"
 
 
 def findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
@@ -33,15 +35,18 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
 
 
 def _loosest_step(proof: pd.DataFrame) -> Iterator[str]:
-    steps = proof[proof["name"].isin(list(_LOSSES))].dropna(subset="slack")
+    steps = proof[proof["name"].isin(list(_LOSSES))]
+    blamed = "step " + steps["step"].astype(str) + " (" + steps["name"] + "), "
+    blamed += steps["name"].map(_LOSSES)
+    # A step that could not be measured leaves its slack in the next one's.
+    after_unmeasured = steps["slack"].isna().shift(fill_value=False)
+    steps = steps.assign(blamed=blamed.mask(after_unmeasured, _INSEPARABLE)).dropna(subset="slack")
     loosest = steps.sort_values("slack", ascending=False, kind="stable").drop_duplicates("cell")
-    tally = loosest["step"][loosest["slack"] > 0].value_counts().sort_index()
+    tally = loosest["blamed"][loosest["slack"] > 0].value_counts().sort_index()
     if len(tally):
-        step = int(tally.index[int(tally.argmax())])
-        name = PROOF_STEPS[step]
         yield (
-            f"The proof loses most at step {step} ({name}), {_LOSSES[name]}, in "
-            f"{tally.max():,} of {count(len(loosest), 'cell')}."
+            f"The proof loses most at {tally.idxmax()}, in {tally.max():,} of "
+            f"{count(len(loosest), 'cell')}."
         )
 
 
