@@ -12,6 +12,8 @@ from nnsim.distributions.quadrature import BATCHES, batch_size, sobol_batches
 from nnsim.stats.intervals import Estimate, exact, mean_of
 from nnsim.stats.streams import fixed
 
+_MOST_SOBOL_DIMENSIONS = 100  # past it, Sobol points are slow to set up and gain little
+
 
 class LimitVote(Protocol):
     """How a rule votes as m → ∞, when all its neighbours share the test point's eta."""
@@ -77,7 +79,7 @@ def _sampled_eta(eta: Eta, d: int) -> Floats:
 
 @lru_cache(maxsize=2)
 def _batches(marginal: Marginal, d: int) -> list[Floats]:
-    if law := marginal.coordinate_law:
+    if d <= _MOST_SOBOL_DIMENSIONS and (law := marginal.coordinate_law):
         return [law.ppf(u) for u in sobol_batches(d, batch_size(d))]
     rng = fixed("limits", marginal, d)
     return [marginal.sample(rng, batch_size(d), d) for _ in range(BATCHES)]

@@ -15,6 +15,7 @@ from nnsim.arrays import Floats
 from nnsim.stats.streams import fixed
 
 BATCHES = 16
+_FOURIER_TERMS, _REACH = 256, 20  # the series spans this many standard deviations either way
 _STEP = {1: 1 / 48, 2: 1 / 16}  # by the number of dimensions that are integrated
 
 
@@ -56,6 +57,38 @@ def plane(
     b = line(inner, kinks(a), dimensions=2)
     weights = outer.weights[outer.weights > 0, None] * b.weights
     return Nodes(function(a, b.values)[weights > 0], weights[weights > 0])
+
+
+class _Interval(NamedTuple):
+    low: float
+    width: float
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.clip((x - self.low) / self.width, 0, 1)
+
+    def ppf(self, u: Floats) -> Floats:
+        return self.low + self.width * u
+
+
+def squared_length(law: Univariate, d: int, kinks: Floats) -> Nodes | None:
+    """Nodes for the sum of d squared coordinates in [-1, 1]; None if its density is too rough.
+
+    The density is a Fourier series, whose terms are one coordinate's to the power d.
+    """
+    x = line(law, [])
+    mean = float((x.weights * x.values**2).sum())
+    centred = x.values**2 - mean
+    sd = np.sqrt(d * (x.weights * centred**2).sum())
+    frequencies = np.arange(1, _FOURIER_TERMS + 1) * np.pi / (_REACH * sd)
+    terms = (x.weights * np.exp(1j * np.outer(frequencies, centred))).sum(axis=1) ** d
+    if not np.abs(terms[-_FOURIER_TERMS // 4 :]).max() < 1e-12:
+        return None
+    bulk = sd * np.array([-4.0, 4.0])
+    offset = line(
+        _Interval(-_REACH * sd, 2 * _REACH * sd), np.concatenate([kinks - d * mean, bulk])
+    )
+    density = 1 + 2 * (terms * np.exp(-1j * np.outer(offset.values, frequencies))).real.sum(axis=1)
+    return Nodes(np.maximum(d * mean + offset.values, 0), offset.weights * density.clip(0))
 
 
 def batch_size(d: int) -> int:

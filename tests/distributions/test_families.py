@@ -236,3 +236,18 @@ def test_changes_and_chances_match_plain_differences(name, d, c):
     mixed = 0.7 * eta(x + step) + 0.3 * eta(x + turned) - eta(x)
     np.testing.assert_allclose(eta.mean_change(Places.at(x), step, lean), mixed, atol=1e-10)
     np.testing.assert_allclose(eta.both_chances(Places.at(x)), [eta(x), 1 - eta(x)], atol=1e-10)
+
+
+@pytest.mark.parametrize(("d", "marginal"), [(30, Uniform()), (60, Beta(a=2, b=5))], ids=str)
+def test_radial_in_high_d_needs_no_sampling(d, marginal):
+    eta = build("radial", c=2, marginal=marginal, radius=3.5)
+    terms = mistakes(eta(marginal.sample(np.random.default_rng(6), 200_000, d)), 1)
+    limit = exact_risks(eta, d, 1).limit
+    assert limit.se == 0
+    assert abs(terms.mean() - limit.value) < 4.5 * stats.sem(terms) < 0.02 * limit.value
+
+
+def test_radial_at_the_highest_d_is_nearly_normal():
+    length = stats.norm(0, math.sqrt(1 / 15))  # less the radius, by the delta method
+    truth = length.expect(lambda t: 0.5 - abs(t), lb=-0.5, ub=0.5, points=[0])
+    assert exact_risks(build("radial"), 10_000, None).bayes[:2] == (pytest.approx(truth, 1e-4), 0)

@@ -9,7 +9,7 @@ from nnsim.arrays import Floats
 from nnsim.distributions.eta import IntegrableEta
 from nnsim.distributions.etas.ramp import clip_change, half_length, ramp, ramp_area, ramp_kinks
 from nnsim.distributions.places import Feature, Places
-from nnsim.distributions.quadrature import Nodes, line, plane
+from nnsim.distributions.quadrature import Nodes, line, plane, squared_length
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
 
@@ -80,8 +80,13 @@ class Radial(IntegrableEta):
 
     def nodes(self, d: int) -> Nodes | None:
         law = self.marginal.coordinate_law
-        if d != 2 or law is None:
+        if d == 1 or law is None:
             return super().nodes(d)
+        if d > 2:
+            square = squared_length(law, d, self._circles(d) ** 2)
+            if square is None:
+                return None
+            return Nodes(ramp(np.sqrt(square.values) - self._radius(d), self.c), square.weights)
 
         def crossings(a: Floats) -> Floats:
             b = np.sqrt(np.clip(self._circles(2) ** 2 - a**2, 0, 1))
