@@ -12,7 +12,7 @@ help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1 /p' Makefile | while read -r t d; do printf '%-8s %s\n' "$$t" "$$d"; done
 
 demo: $(VENV)/has-nnsim ## Run the quickstart
-	$(BIN)/nnsim run configs/quickstart.yaml
+	$(BIN)/nnsim run configs/quickstart.yaml --out results/demo
 
 test: $(VENV)/has-test ## Run the tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal

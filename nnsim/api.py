@@ -41,8 +41,10 @@ def run(
     """
     if not isinstance(config, str | os.PathLike) and not hasattr(config, "items"):
         raise ConfigError(f"config must be a path or a mapping, not {type(config).__name__}")
-    if jobs is not None and not (pd.api.types.is_integer(jobs) and jobs >= 1):
-        raise ConfigError(f"jobs must be a whole number from 1, or None, not {jobs!r}")
+    if jobs is not None and not (pd.api.types.is_integer(jobs) and jobs != 0):
+        raise ConfigError(
+            f"jobs must be a whole number from 1, -1 for every CPU, or None, not {jobs!r}"
+        )
     try:
         current = Run(load(config), None if out is None else Path(out), computes_here=True)
         current.compute(None if jobs is None else int(jobs))

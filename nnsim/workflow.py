@@ -13,6 +13,7 @@ from nnsim.errors import Incomplete, RunError
 from nnsim.execution import backends, feasibility, machine, runner, slurm, stop, store
 from nnsim.execution.plan import Plan, Shard, rows_of, seconds_of
 from nnsim.experiments import expect
+from nnsim.notices import NoticeBoard
 from nnsim.output import folder, run_record
 from nnsim.output.outcome import Outcome
 from nnsim.wording import count, duration, first_few
@@ -33,8 +34,11 @@ class Run:
         self._started = datetime.now(UTC)
         self.plan = Plan(study.experiment, study.cells, study.effort)
         feasibility.check(self.plan, computes_here)
-        study.experiment.probe(self.plan.cells)
-        for caution in study.experiment.cautions(self.plan.cells, study.effort):
+        self._board = NoticeBoard()
+        with self._board.listening():
+            study.experiment.probe(self.plan.cells)
+            cautions = list(study.experiment.cautions(self.plan.cells, study.effort))
+        for caution in cautions:
             log.warning("%s", caution)
         if out:
             stored.check_usable(out, study.experiment.declaration)
@@ -78,6 +82,8 @@ class Run:
         ours = (
             record.get("work") == self._work_digest and record.get("config") == self.study.resolved
         )
+        if record and record.get("config") != self.study.resolved:
+            log.info("replacing %s", _earlier_run(record, self.study, self.out))
         # A shard that is run again after the merge must not undo it.
         if self._fresh or not (keep_finished and ours):
             stored.clear(self.out, self.study.experiment.declaration)
@@ -98,6 +104,8 @@ class Run:
         if jobs is None:
             small = seconds < _WORTH_WORKERS and not self.study.effort.precision
             jobs = 1 if small else machine.workers_that_fit(feasibility.peak_memory(self.plan))
+        elif jobs < 0:  # as in joblib
+            jobs = max(machine.cpus() + 1 + jobs, 1)
         with ExitStack() as stack:
             if tasks:  # first, so that a cluster that does not answer costs no earlier results
                 backend = stack.enter_context(
@@ -116,7 +124,7 @@ class Run:
                 duration(max(seconds / backend.workers, 1)),
             )
             with stop.at(deadline):
-                runner.complete(self.plan, tasks, shard, backend)
+                runner.complete(self.plan, tasks, shard, backend, self._board)
 
     def require_complete(self, shards: int | None) -> None:
         tasks = self.plan.tasks()
@@ -141,7 +149,8 @@ class Run:
         study, rows = self.study, [self.plan.rows(cell) for cell in self.study.cells]
         if len(study.cells) >= 1000:
             log.info("building the tables of %s", count(len(study.cells), "cell"))
-        tables = study.experiment.tables(study.cells, rows)
+        with self._board.listening():
+            tables = study.experiment.tables(study.cells, rows)
         tables["checks"] = expect.judge(study.expectations, tables)
         if precision := study.effort.precision:
             pairs = zip(study.cells, rows, strict=True)
@@ -157,25 +166,41 @@ class Run:
     def _write(self, out: Path, outcome: Outcome, report: bool) -> None:
         study = self.study
         record = run_record.new(
-            study.name, study.resolved, self._work_digest, self._started, outcome.description
+            study.name,
+            study.resolved,
+            self._work_digest,
+            self._started,
+            outcome.description,
+            self.plan.store.processors,
         )
         written = stored.write(out, outcome, record)
         if report:
-            _try_report(out)
+            written |= _try_report(out)
         stop.check()
-        if not folder.holds(out, written):
+        if not folder.conclude(out, written, outcome.passed):
             raise RunError(f"another run has written to {out}; give each its own --out")
-        if outcome.passed:
-            folder.mark_passed(out)
 
 
-def _try_report(out: Path) -> None:
+def _earlier_run(record: run_record.RunRecord, study: Study, out: Path) -> str:
+    before, now = record.get("config", {}), study.resolved
+    changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
+    return (
+        f"the results in {out} of {record.get('name')} ({record.get('finished')}), "
+        f"whose config differs in {', '.join(changed)}"
+    )
+
+
+def _try_report(out: Path) -> folder.Digests:
+    """A fault in drawing costs only the report; a file that cannot be written fails the run."""
     try:
         from nnsim.output import report  # matplotlib is slow to import
 
-        report.write(out, stored.read(out))
+        return report.write(out, stored.read(out))
+    except OSError:
+        raise
     except Exception as error:
         log.warning("the tables are written, but the report failed: %r", error)
+        return {}
 
 
 def _some(labels: Sequence[str], most: int = _MOST_NAMED) -> str:

@@ -1,14 +1,16 @@
 """A run loses nothing that nnsim did not write."""
 
 import json
+import resource
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from nnsim import stored
+from nnsim import atomic, stored
 from nnsim.output import folder
-from tests.helpers import OUT, ROOT, SMALL, snapshot
+from tests.helpers import NNSIM, OUT, ROOT, SMALL, snapshot
 
 
 @pytest.mark.parametrize("name", ["summary.csv", "run.json", "report.html", "passed"])
@@ -59,3 +61,30 @@ def test_names_in_a_folder_cannot_lead_out_of_it(run, cli):
     record = OUT / "run.json"
     record.write_text(record.read_text().replace('"name": "regions"', '"name": "../x"'))
     assert "is damaged" in cli("report", OUT, status=2).stderr
+
+
+def test_passed_is_taken_back_if_another_run_gets_in_just_before_it(run, monkeypatch):
+    write = atomic.write
+
+    def overtaken(path, data):
+        if path.name == "passed":
+            (OUT / "proof.csv").write_text("another run's")
+        write(path, data)
+
+    monkeypatch.setattr(atomic, "write", overtaken)
+    assert "another run has written" in run(SMALL, status=1).stderr
+    assert not (OUT / "passed").exists()
+
+
+def test_a_report_that_cannot_be_written_fails_the_run_and_leaves_the_tables():
+    Path("x.yaml").write_text(json.dumps(SMALL | {"d": 1}))
+    done = subprocess.run(
+        [*NNSIM, "run", "x.yaml"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1
+    assert done.stderr.endswith("report.html: File too large\n")
+    assert (OUT / "summary.csv").exists()
+    assert not (OUT / "passed").exists()

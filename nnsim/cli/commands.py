@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("nnsim")
 
 _MOST_LISTED = 40
+_LEAST_SECONDS_TO_PREPARE = 5  # so that a tiny time limit still finishes a stored study
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -93,11 +94,13 @@ def run(
     started = time.monotonic()
     if given["fresh"] and shard:
         raise ConfigError("--fresh cannot go with --shard: it would discard other shards' work")
-    from nnsim.execution import machine
+    from nnsim.execution import machine, stop
     from nnsim.execution.plan import Shard
 
     limit = min(filter(None, [time_limit, machine.seconds_allotted()]), default=None)
-    (current, _), part = _prepare(**given, computes_here=not scheduler), shard and Shard(*shard)
+    with stop.at(limit and time.monotonic() + max(limit, _LEAST_SECONDS_TO_PREPARE)):
+        current, _ = _prepare(**given, computes_here=not scheduler)
+    part = shard and Shard(*shard)
     if dry_run:
         show("\n".join(current.outlook(part)))
         return
@@ -121,20 +124,31 @@ def merge(*, shards: int | None, no_report: bool, **given: Any) -> None:
 
 @main.command()
 @options.study
-@click.option("--shards", type=options.COUNT, required=True, metavar="N", help="Array size.")
+@click.option("--shards", type=options.COUNT, metavar="N", help="Array size; see --dry-run.")
+@click.option("--throttle", type=options.COUNT, metavar="N", help="Run at most N shards at once.")
 @click.option("--cpus", type=options.COUNT, metavar="N", help="CPUs for each shard.")
 @click.option("--time", metavar="TIME", help="For each job, as sbatch takes it.")
 @click.option("--mem", metavar="SIZE", help="For each job, as sbatch takes it.")
 @click.option("--partition", metavar="NAME", help="For each job.")
 @click.option("--sbatch", multiple=True, metavar="OPTION", help="For sbatch itself. Repeatable.")
-@click.option("--print", "--dry-run", "preview", is_flag=True, help="Only show the scripts.")
+@click.option(
+    "--print", "--dry-run", "preview", is_flag=True, help="Show the work and the scripts."
+)
 @options.jobs
 @options.fresh
 @options.time_limit
 def submit(
-    *, shards: int, cpus: int | None, sbatch: Sequence[str], preview: bool, **given: Any
+    *,
+    shards: int | None,
+    throttle: int | None,
+    cpus: int | None,
+    sbatch: Sequence[str],
+    preview: bool,
+    **given: Any,
 ) -> None:
     """Submit the missing work as a SLURM array, and a job that merges it."""
+    if not (shards or preview):
+        raise ConfigError("submit needs --shards N; --dry-run suggests a number")
     from nnsim import submit as submitting
     from nnsim.execution.slurm import Submission
 
@@ -151,7 +165,8 @@ def submit(
         config=current.study.resolved,
         plugins=plugins,
         out=current.out.absolute(),
-        shards=shards,
+        shards=shards or submitting.suggested_shards(current, cpus),
+        throttle=throttle,
         cpus=cpus,
         sbatch_options=sbatch_options,
         run_options=run_options,
@@ -170,9 +185,11 @@ def submit(
 def report(directory: Path) -> None:
     """Redraw the figures and report.html of a results folder."""
     from nnsim import stored
+    from nnsim.output.folder import REPORT
     from nnsim.output.report import write
 
-    show(write(directory, stored.read(directory)))
+    write(directory, stored.read(directory))
+    show(directory / REPORT)
 
 
 @main.command()

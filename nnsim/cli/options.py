@@ -20,6 +20,12 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def parse_jobs(text: str) -> int:
+    if not re.fullmatch(r"[-+]?\d{1,4}", text.strip()) or not 1 <= abs(int(text)) <= 4096:
+        raise ValueError(f"{text} is not a number of workers from 1 to 4096, or -1 for every CPU")
+    return int(text)
+
+
 def parse_duration(text: str) -> float:
     units = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
     spelled = re.sub(r"^(\d+):(\d\d):(\d\d)$", r"\1h\2m\3s", text.lower().replace(" ", ""))
@@ -53,9 +59,9 @@ plugin = click.option(
 jobs = click.option(
     "--jobs",
     "-j",
-    type=click.IntRange(1, 4096),
+    type=parse_jobs,
     metavar="N",
-    help="Worker processes. Default: the CPUs that this process may use.",
+    help="Worker processes. -1 is every CPU. Default: as many as CPUs and memory allow.",
 )
 fresh = click.option("--fresh", is_flag=True, help="Discard stored work and start over.")
 time_limit = click.option(

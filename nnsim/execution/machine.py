@@ -3,6 +3,9 @@
 import math
 import os
 import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import joblib
 import psutil
@@ -25,8 +28,33 @@ def cpus() -> int:
 
 
 def memory() -> float:
-    allocated = min(_slurm("SLURM_MEM_PER_NODE"), _slurm("SLURM_MEM_PER_CPU") * cpus())
-    return min(psutil.virtual_memory().total, allocated * 2**20)
+    # If both are set, one was inherited from another job. Taking the larger never refuses falsely.
+    stated = [_slurm("SLURM_MEM_PER_NODE"), _slurm("SLURM_MEM_PER_CPU") * cpus()]
+    allocated = max(filter(math.isfinite, stated), default=math.inf)
+    return min(psutil.virtual_memory().total, allocated * 2**20, cgroup_memory())
+
+
+@cache
+def cgroup_memory(root: Path = Path("/")) -> float:
+    """The least limit on this process's control group or its ancestors, which psutil ignores."""
+    limits = [math.inf]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if file := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
+                for folder in (Path(group[1:]), *Path(group[1:]).parents):
+                    with suppress(OSError, ValueError):  # absent, or "max"
+                        path = root / "sys/fs/cgroup" / controllers / folder / file
+                        limits.append(int(path.read_text()))
+    return min(limits)
+
+
+@cache
+def processor() -> str:
+    """Its model, on which the last digits of a result can depend."""
+    from llvmlite import binding
+
+    return str(binding.get_host_cpu_name())
 
 
 def memory_shortfall(needed: float) -> str | None:

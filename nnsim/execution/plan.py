@@ -36,7 +36,7 @@ class Plan:
         self.cells = list({cell.key: cell for cell in cells}.values())
         keys = [cell.key for cell in self.cells]
         self._positions = {key: position for position, key in enumerate(keys)}
-        self.store = Store(keys, effort.replicates, experiment.row_length)
+        self.store = Store(self.cells, effort.replicates, experiment.row_length)
         groups: dict[Hashable, list[int]] = defaultdict(list)
         for position, cell in enumerate(self.cells):
             groups[experiment.shared_draws_key(cell)].append(position)
@@ -76,6 +76,17 @@ class Plan:
             for number, _, missing in self._missing()
         )
         return sorted(set(np.concatenate(list(owners)).tolist()))
+
+    def busiest_shard_seconds(self, shards: int) -> float:
+        seconds = np.zeros(shards + 1)
+        for number, group, missing in self._missing():
+            owners = self._owners(number, np.flatnonzero(missing.any(axis=0)), shards)
+            np.add.at(seconds, owners, self.experiment.cost(self.members(group)).seconds)
+        return float(seconds.max())
+
+    def useful_shards(self) -> int:
+        """Shards past this number get no work, whatever is stored."""
+        return len(self.groups) + (0 if self.effort.precision else self.effort.replicates - 1)
 
     def tasks(self, shard: Shard | None = None) -> list[Task]:
         tasks = []

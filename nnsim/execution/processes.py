@@ -55,7 +55,7 @@ def _next(inbox: Inbox) -> Result | None:
 
 def _run_joblib(jobs: int, batches: Iterable[Batch], inbox: Inbox) -> None:
     try:
-        if os.name == "posix":
+        if hasattr(signal, "pthread_sigmask"):
             # Workers inherit this thread's mask, so Ctrl-C cannot reach them while they import.
             resource_tracker.ensure_running()  # starting it later would lift the mask
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

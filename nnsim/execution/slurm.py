@@ -3,6 +3,8 @@
 import hashlib
 import itertools
 import json
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -10,10 +12,25 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnsim import atomic
 from nnsim.errors import ConfigError, RunError
+
+# sbatch keeps an option's last value, so a user's would replace submit's own.
+_OWN_OPTIONS = {
+    ("--array", "-a"): "use --shards N, and --throttle N to limit how many run at once",
+    ("--dependency", "-d"): "the merge must wait for the shards; to start later, use "
+    "--sbatch=--begin=TIME or --sbatch=--hold",
+    ("--job-name", "-J"): "submit finds queued shards by name; use --sbatch=--comment=TEXT",
+    ("--wrap", "--wrap"): "submit writes the scripts; use --dry-run to see them",
+    ("--test-only", "--test-only"): "use --dry-run",
+}
+
+
+class Job(NamedTuple):
+    id: str
+    cluster: str = ""  # named only where there are several
 
 
 def array(numbers: Iterable[int]) -> str:
@@ -30,6 +47,7 @@ class Submission:
     plugins: Mapping[Path, Sequence[Path]]  # each with the modules beside it that it imports
     out: Path  # absolute
     shards: int
+    throttle: int | None
     cpus: int | None
     sbatch_options: Sequence[str]  # for both jobs
     run_options: Sequence[str]
@@ -38,6 +56,11 @@ class Submission:
     def __post_init__(self) -> None:
         if "\\" in str(self.out):
             raise ConfigError(f"SLURM cannot write logs under {self.out}: it has a backslash")
+        for word in self.sbatch_options:
+            name = word.partition("=")[0]  # sbatch takes any start of a long name
+            for (long, short), advice in _OWN_OPTIONS.items():
+                if (len(name) > 3 and long.startswith(name)) or word.startswith(short):
+                    raise ConfigError(f"--sbatch {word} would undo submit's own work: {advice}")
 
     @cached_property
     def _snapshot(self) -> dict[str, bytes]:
@@ -76,27 +99,37 @@ class Submission:
             "merge": self._script("merge", self.merge_options, f"--shards {self.shards}"),
         }
 
-    def _command(self, job: str, log: str, options: Sequence[str]) -> list[str]:
+    def _command(self, job: str, log: str, options: Sequence[str], cluster: str = "") -> list[str]:
         logs = str(self.folder).replace("%", "%%")
         common = [f"--job-name=nnsim-{job}-{self._digest}", f"--output={logs}/{job}-{log}.log"]
         script = str(self.folder / f"{job}.sh")
-        return ["sbatch", "--parsable", *common, *options, *self.sbatch_options, script]
+        options = [*common, *options, *self.sbatch_options, *_on(cluster)]
+        return ["sbatch", "--parsable", *options, script]
 
     def array_command(self, numbers: Sequence[int]) -> list[str]:
         cpus = [f"--cpus-per-task={self.cpus}"] if self.cpus else []
-        return self._command("shard", "%A-%a", [f"--array={array(numbers)}", *cpus])
+        throttle = f"%{self.throttle}" if self.throttle else ""
+        return self._command("shard", "%A-%a", [f"--array={array(numbers)}{throttle}", *cpus])
 
-    def merge_command(self, after: Sequence[str]) -> list[str]:
+    def merge_command(self, after: Sequence[Job]) -> list[str]:
+        if not after:
+            return self._command("merge", "%j", [])
         # afterany, so that it runs and names what is missing when a shard has failed.
-        dependency = [f"--dependency=afterany:{':'.join(after)}"] if after else []
-        return self._command("merge", "%j", dependency)
+        dependency = f"--dependency=afterany:{':'.join(job.id for job in after)}"
+        return self._command("merge", "%j", [dependency], after[-1].cluster)
 
-    def queued(self) -> dict[int, str]:
-        """The shards of this very submission that SLURM still has, with their array's job id."""
-        name = f"--name=nnsim-shard-{self._digest}"
-        states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED"
-        listing = _call(["squeue", "--noheader", "--array", name, states, "--format=%K %F"])
-        return {int(number): job for number, job in map(str.split, listing.splitlines())}
+    def queued(self) -> dict[int, Job]:
+        """The shards of this very submission that SLURM still has, with their array's job."""
+        return _queued(self.folder)
+
+    def any_queued(self) -> bool:
+        """Whether any submission into this results folder still has shards."""
+        return any(_queued(folder) for folder in {self.folder, *self.out.glob("slurm/*/")})
+
+    def note_cluster(self, job: Job) -> None:
+        """squeue looks only at the local cluster, unless it is told of another."""
+        if job.cluster:
+            atomic.write(self.folder / "clusters" / job.cluster, b"")
 
     def write(self) -> None:
         scripts = {f"{job}.sh": text.encode() for job, text in self.scripts.items()}
@@ -104,14 +137,35 @@ class Submission:
             atomic.write(self.folder / name, data)
 
 
-def sbatch(command: Sequence[str]) -> str:
-    """The new job's id."""
-    return _call(command).strip().rpartition("\n")[2].partition(";")[0]
+def _on(cluster: str) -> list[str]:
+    return [f"--clusters={cluster}"] if cluster else []
+
+
+def _queued(folder: Path) -> dict[int, Job]:
+    command = ["squeue", "--all", "--noheader", "--array", "--format=%K %F"]
+    command += [
+        f"--name=nnsim-shard-{folder.name}",
+        "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED",
+    ]
+    return {
+        int(number): Job(job, cluster)
+        for cluster in [path.name for path in folder.glob("clusters/*")] or [""]
+        for number, job in re.findall(r"^(\d+) (\d+)$", _call(command + _on(cluster)), re.M)
+    }
+
+
+def sbatch(command: Sequence[str]) -> Job:
+    return Job(*_call(command).strip().rpartition("\n")[2].split(";")[:2])
 
 
 def _call(command: Sequence[str]) -> str:
+    # These would filter squeue's listing, or make an array of the merge.
+    unwanted = "SQUEUE_", "SBATCH_ARRAY_INX"
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
     try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            command, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=environment
+        )
     except FileNotFoundError:
         raise ConfigError(
             f"{command[0]} not found: submit needs SLURM's sbatch and squeue. "

@@ -1,10 +1,16 @@
 """Signals and the time limit, as exceptions, so that `finally` saves work and ends workers."""
 
+import faulthandler
 import signal
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+_TIME_LIMIT = 0  # in place of a signal's number
+_GRACE_SECONDS = 10  # for a call into compiled code to return, after the time limit
+_STDERR = 2
 
 _requested: list[int] = []
 
@@ -13,7 +19,7 @@ class Stopped(BaseException):
     """Not an Exception, so that a plug-in's `except Exception` cannot swallow it."""
 
     def __init__(self, number: int) -> None:
-        timed_out = number == signal.SIGALRM
+        timed_out = number == _TIME_LIMIT
         super().__init__("the time limit" if timed_out else signal.Signals(number).name)
         self.exit_status = 3 if timed_out else 128 + number
 
@@ -24,17 +30,20 @@ def check() -> None:
         raise Stopped(_requested[0])
 
 
-def _request(number: int, _: FrameType | None) -> None:
-    repeated = bool(_requested)
-    _requested.append(number)
-    if not repeated or len(_requested) > 2:  # one more signal must not spoil the clean-up
-        check()
-
-
 @contextmanager
 def on_signals() -> Iterator[None]:
-    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGALRM
-    previous = {number: signal.signal(number, _request) for number in numbers}
+    received = 0
+
+    def request(number: int, _: FrameType | None) -> None:
+        nonlocal received
+        received += 1
+        faulthandler.cancel_dump_traceback_later()
+        _requested.append(_TIME_LIMIT if signal.Signals(number).name == "SIGALRM" else number)
+        if received != 2:  # one more signal must not spoil the clean-up
+            check()
+
+    numbers = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGALRM", "SIGBREAK")]
+    previous = {number: signal.signal(number, request) for number in numbers}
     try:
         yield
     except Exception:
@@ -52,8 +61,27 @@ def at(deadline: float | None) -> Iterator[None]:
     if deadline is None:
         yield
         return
-    signal.setitimer(signal.ITIMER_REAL, min(max(deadline - time.monotonic(), 1e-3), 1e8))
+    seconds = min(max(deadline - time.monotonic(), 1e-3), threading.TIMEOUT_MAX / 2, 1e8)
+    # If Python never gets to act on the signal, show where it is stuck and exit.
+    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, file=_STDERR, exit=True)
+    cancel = _alarm(seconds)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        cancel()
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _alarm(seconds: float) -> Callable[[], object]:
+    """Start it, and return what cancels it."""
+    if hasattr(signal, "setitimer"):
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        return lambda: signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def interrupt() -> None:
+        _requested.append(_TIME_LIMIT)
+        signal.raise_signal(signal.SIGINT)  # the one signal that ends a sleep on Windows
+
+    timer = threading.Timer(seconds, interrupt)
+    timer.start()
+    return timer.cancel

@@ -5,11 +5,13 @@ of writers can share a folder without locks. A row stored twice is the same row.
 """
 
 import io
+import json
 import logging
 import re
 import secrets
 import time
 import zipfile
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -21,7 +23,9 @@ import numpy as np
 
 from nnsim import atomic
 from nnsim.arrays import Floats, Ints
+from nnsim.experiments.cell import Cell
 from nnsim.version import NUMERICAL_VERSION
+from nnsim.wording import count
 
 log = logging.getLogger("nnsim")
 
@@ -57,10 +61,11 @@ def last_shard_count(out: Path) -> int | None:
 
 
 class Store:
-    def __init__(self, keys: Sequence[str], replicates: int, row_length: int) -> None:
-        self._keys = np.array(keys, "S32")
-        self._values = np.empty((len(keys), replicates, row_length))
-        self.present = np.zeros((len(keys), replicates), bool)
+    def __init__(self, cells: Sequence[Cell], replicates: int, row_length: int) -> None:
+        self._cells, self._keys = cells, np.array([cell.key for cell in cells], "S32")
+        self._values = np.empty((len(cells), replicates, row_length))
+        self.present = np.zeros((len(cells), replicates), bool)
+        self.processors: set[str] = set()  # those that computed the rows
         self._out: Path | None = None
         self._prefix = ""
         self._damaged: list[Path] = []
@@ -95,12 +100,15 @@ class Store:
             return
         cells, replicates = map(np.concatenate, zip(*self._unsaved, strict=True))
         used, cell = np.unique(cells, return_inverse=True)
+        circumstances = {self._cells[i].label: self._cells[i].circumstances() for i in used}
+        about = {"processors": sorted(self.processors), "circumstances": circumstances}
         name = f"{self._prefix}{secrets.token_hex(16)}.npz"
         with atomic.writing(_directory(self._out) / name) as file:
             np.savez(
                 file,
                 version=STORE_VERSION,
                 environment=numerical_environment(),
+                about=np.bytes_(json.dumps(about)),
                 keys=self._keys[used],
                 cell=cell.astype(np.int32),
                 replicate=replicates.astype(np.int32),
@@ -110,7 +118,8 @@ class Store:
 
     def read_from(self, out: Path) -> None:
         positions = {key: position for position, key in enumerate(self._keys.tolist())}
-        environment, foreign = numerical_environment(), set()
+        environments: set[str] = set()
+        unused: dict[str, dict[str, str]] = {}  # the circumstances of other work, by label
         for path in [path for path in _parts(out) if path.suffix == ".npz"]:
             try:
                 part = _read(path)
@@ -123,13 +132,39 @@ class Store:
             known = np.array([positions.get(key, -1) for key in part["keys"].tolist()])
             cells, replicates = known[part["cell"]], part["replicate"]
             ours = (cells >= 0) & (replicates < self.present.shape[1])
-            if ours.any() and part["environment"] != environment:
-                foreign.add(str(part["environment"]))
-            elif ours.any():
+            if part["environment"] != numerical_environment():
+                environments.add(str(part["environment"]))
+                continue
+            if (known < 0).any():
+                unused |= part.get("circumstances", {})
+            if ours.any():
                 self._values[cells[ours], replicates[ours]] = part["values"][ours]
                 self.present[cells[ours], replicates[ours]] = True
-        if foreign and not self.present.all():
-            log.warning("not using work that was stored by %s", " or ".join(sorted(foreign)))
+                self.processors.update(part.get("processors", ()))
+        if environments and not self.present.any():
+            stored_by = " or ".join(sorted(environments))
+            log.warning(
+                "not using work that was stored by %s: this is %s",
+                stored_by,
+                numerical_environment(),
+            )
+        self._explain(unused)
+
+    def _explain(self, unused: dict[str, dict[str, str]]) -> None:
+        """Say why cells start over although rows are stored under their labels."""
+        reasons: Counter[str] = Counter()
+        for position in np.flatnonzero(~self.present.any(axis=1)) if unused else ():
+            cell = self._cells[position]
+            before, now = unused.get(cell.label, {}), cell.circumstances()
+            changes = [
+                "its plug-in has changed" if name == "plug-in" else f"{name} was {value}"
+                for name, value in before.items()
+                if now.get(name) != value
+            ]
+            if before:
+                reasons[", and ".join(changes) or "it came from another engine or estimator"] += 1
+        for reason, number in reasons.items():
+            log.warning("not using the stored work of %s: %s", count(number, "cell"), reason)
 
 
 class _Damaged(Exception):
@@ -143,8 +178,8 @@ def _read(path: Path) -> dict[str, Any]:
             raise _Damaged
         data.seek(0)
         with np.load(data, allow_pickle=False) as part:
-            return {
-                name: part[name] for name in ("environment", "keys", "cell", "replicate", "values")
-            }
+            about = json.loads(part["about"].item()) if "about" in part else {}
+            names = "environment", "keys", "cell", "replicate", "values"
+            return {name: part[name] for name in names} | about
     except Exception as error:  # zipfile and numpy raise many kinds for bad bytes
         raise _Damaged from error

@@ -2,9 +2,11 @@
 
 import os
 import signal
-import threading
+import subprocess
+import sys
 import time
 import traceback
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,10 +17,11 @@ from threadpoolctl import threadpool_limits
 
 from nnsim.arrays import Floats
 from nnsim.errors import NnsimError, RunError
-from nnsim.execution import machine
+from nnsim.execution import guard, machine
 from nnsim.execution.store import numerical_environment
 from nnsim.experiments.cell import Cell
 from nnsim.experiments.protocol import AnyExperiment
+from nnsim.notices import Notices, gathering
 
 _LONGEST_SECONDS = 2.0
 
@@ -34,6 +37,8 @@ class Result(NamedTuple):
     task: int
     replicates: list[int]
     values: Floats  # (replicate, cell, column)
+    notices: Notices
+    processor: str
 
 
 def compute(batch: Batch) -> Result:
@@ -46,13 +51,15 @@ def compute(batch: Batch) -> Result:
     experiment, cells = _unpack(batch.payload)
     rows: list[Floats] = []
     started = None
-    with threadpool_limits(1):
+    with threadpool_limits(1), gathering() as notices:
         for replicate in batch.replicates:
             rows.append(experiment.run_replicate(cells, replicate))
             started = started or time.monotonic()  # the first one may have had to compile
             if time.monotonic() - started > _LONGEST_SECONDS:
                 break
-    return Result(batch.task, batch.replicates[: len(rows)], np.array(rows))
+    return Result(
+        batch.task, batch.replicates[: len(rows)], np.array(rows), notices, machine.processor()
+    )
 
 
 def compute_or_fail(batch: Batch) -> Result | Exception:
@@ -77,12 +84,9 @@ def _unpack(payload: bytes) -> tuple[AnyExperiment, Sequence[Cell]]:
 
 
 def start(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and exit if the parent dies without a word."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
-        os._exit(1)
-
+    """Leave Ctrl-C to the parent, and have a guard end this worker if the parent dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    command = [sys.executable, "-P", guard.__file__, str(parent), str(os.getpid())]
+    quiet = subprocess.DEVNULL
+    with warnings.catch_warnings(action="ignore"):  # that it is left running, as it should be
+        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)

@@ -70,6 +70,13 @@ class Cell:
         identity = type(self).__name__, field_values(self, without=self.needs_no_draws)
         return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
+    def circumstances(self) -> dict[str, str]:
+        """What its rows depend on besides its label, to say why stored ones are not used."""
+        plain = {field.name: getattr(self, field.name) for field in fields(self) if field.init}
+        found = {k: spell(v) for k, v in plain.items() if isinstance(v, int | float | str)}
+        code = "".join(family.code_digest for family in self.families().values())
+        return found | {"plug-in": hashlib.sha256(code.encode()).hexdigest()[:8]}
+
     def rank(self) -> Rank:
         return [(key, _rank(value)) for key, value in self.traits().items()], self.m
 

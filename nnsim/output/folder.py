@@ -87,5 +87,14 @@ def write(out: Path, writers: Mapping[str, Writer]) -> Digests:
     return digests
 
 
-def mark_passed(out: Path) -> None:
-    atomic.write(out / PASSED, b"")
+def conclude(out: Path, digests: Digests, passed: bool) -> bool:
+    """Mark the folder if `passed`, and say whether it still holds these files.
+
+    It looks again after marking, since another run may replace them at any moment.
+    """
+    if passed and holds(out, digests):
+        atomic.write(out / PASSED, b"")
+    whole = holds(out, digests)
+    if not (passed and whole):
+        (out / PASSED).unlink(missing_ok=True)
+    return whole

@@ -22,7 +22,7 @@ _MOST_ROWS = 400
 _SIGNATURE = "drawn by nnsim"
 
 
-def write(out: Path, outcome: Outcome) -> Path:
+def write(out: Path, outcome: Outcome) -> folder.Digests:
     record, figures = run_record.read(out), []
     files_to_write: dict[str, bytes] = {}
     logging.getLogger("fontTools").setLevel(logging.ERROR)
@@ -53,8 +53,9 @@ def write(out: Path, outcome: Outcome) -> Path:
         ),
     )
     files_to_write[folder.REPORT] = page.encode()
-    folder.write(out, {name: folder.writer_of(data) for name, data in files_to_write.items()})
-    return out / folder.REPORT
+    return folder.write(
+        out, {name: folder.writer_of(data) for name, data in files_to_write.items()}
+    )
 
 
 def _render(chart: Chart) -> tuple[bytes, bytes]:

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +19,12 @@ RunRecord = dict[str, Any]
 
 
 def new(
-    name: str, config: Mapping[str, object], work: str, started: datetime, description: Description
+    name: str,
+    config: Mapping[str, object],
+    work: str,
+    started: datetime,
+    description: Description,
+    processors: Iterable[str],
 ) -> RunRecord:
     finished = datetime.now(UTC)
     return {
@@ -29,7 +34,11 @@ def new(
         "config": config,
         "work": work,
         "libraries": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
-        "machine": {"host": platform.node(), "platform": platform.platform()},
+        "machine": {
+            "host": platform.node(),
+            "platform": platform.platform(),
+            "processor": " and ".join(sorted(processors)),
+        },
         "started": started.isoformat(timespec="seconds"),
         "finished": finished.isoformat(timespec="seconds"),
         "seconds": round((finished - started).total_seconds(), 2),

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import nnsim
-from nnsim.execution import machine
 from nnsim.registry import DEFINITIONS
 from tests.helpers import NNSIM, OUT, SMALL, snapshot, table
 
@@ -76,8 +75,9 @@ def test_a_closed_pipe_does_not_hide_the_verdict():
 
 def test_passed_is_not_written_beside_another_runs_tables(cli, monkeypatch):
     def overtaken(out):
-        monkeypatch.setattr("nnsim.workflow._try_report", lambda out: None)
+        monkeypatch.setattr("nnsim.workflow._try_report", lambda out: {})
         nnsim.run(SMALL | {"expect": {"column": "risk", "at_most": 0}}, out=out)
+        return {}
 
     monkeypatch.setattr("nnsim.workflow._try_report", overtaken)
     Path("x.yaml").write_text(json.dumps(SMALL))
@@ -130,13 +130,6 @@ def test_a_cell_too_big_for_the_allocation_is_refused_only_where_it_would_run(ru
     config = SMALL | {"m": 10**5, "k": 50_000, "test_points": 2000}
     assert "GB of memory" in run(config, status=2).stderr
     assert "--array=1,2" in run(config, "--shards=2", "--print", command="submit").stdout
-
-
-def test_default_jobs_respect_the_allocation(monkeypatch):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
-    assert machine.cpus() == 64
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
-    assert machine.workers_that_fit(0) == 3
 
 
 def test_init_never_overwrites(cli):

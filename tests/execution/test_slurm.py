@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import pytest
+
 from nnsim.execution.slurm import array
 from tests.helpers import BUMP, MIXED, SMALL, csv_bytes, snapshot, wait_for
 from tests.servers import ask, drained
 
 
-def test_an_array_and_its_merge(run, slurm):
+def test_an_array_and_its_merge(run, slurm, monkeypatch):
     plugin, out = Path("my 'plug' in.py"), Path('it\'s "100%j" $HOME; out')
     plugin.write_text("from beside_it import TOP\n" + BUMP.replace("1 - c", "TOP - c"))
     Path("beside_it.py").write_text("TOP = 1")
@@ -17,9 +19,13 @@ def test_an_array_and_its_merge(run, slurm):
 
     run(config, *common, "--shard=2/3")
     assert "sbatch failed" in submit("--partition=absent", status=1).stderr
-    options = ["--cpus=1", "--time=10", "--sbatch=--hold", "--sbatch=--comment=a b"]
+    options = ["--throttle=1", "--cpus=1", "--time=10", "--sbatch=--hold", "--sbatch=--comment=a b"]
     assert "--array=1,3 of 3" in submit(*options).stdout
-    assert "shards 1,3 are still in the queue" in submit(*options).stdout
+    assert "ArrayTaskThrottle=1" in ask("scontrol", "show", "jobs")
+    with monkeypatch.context() as habits:
+        habits.setenv("SQUEUE_PARTITION", "another")
+        assert "shards 1,3 are still in the queue" in submit(*options).stdout
+    assert "still queued" in submit("--fresh", "--set=seed=1", status=2).stderr
     # Edits after submitting must not reach the queued jobs.
     plugin.write_text("raise SystemExit")
     Path("beside_it.py").unlink()
@@ -55,6 +61,50 @@ def test_print_shows_the_scripts_and_changes_nothing(run):
         assert words in printed
     assert '--shard "$SLURM_ARRAY_TASK_ID/4"' in printed
     assert snapshot() == before
+
+
+def test_a_dry_run_suggests_a_size_and_explains_a_small_array(run):
+    def notes(config, *options):
+        return run(config, "--dry-run", *options, command="submit").stdout
+
+    assert "# suggested: --shards 1 --time 6\n" in notes(SMALL)
+    assert "only 30 of the 40 shards get work" in notes(SMALL, "--shards=40")
+    assert "whole groups" in notes(SMALL | {"precision": 0.01}, "--shards=4")
+    long = notes(
+        SMALL | {"d": 16, "m": 10**8, "engine": "draw", "replicates": 1000}, "--throttle=3"
+    )
+    shards = int(long.split("suggested: --shards ")[1].split()[0])
+    assert shards > 3
+    assert f"--array=1-{shards}%3 " in long
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"),
+    [
+        ("--array=1-4%2", "--throttle"),
+        ("-a1-4", "--shards"),
+        ("--qos=long --dep afterok:7", "--begin"),
+        ("-J mine", "--comment"),
+    ],
+)
+def test_an_option_that_would_undo_submits_own_is_refused(run, option, advice):
+    options = "--shards=2", "--print", f"--sbatch={option}"
+    assert advice in run(SMALL, *options, command="submit", status=2).stderr
+
+
+def test_shards_on_another_cluster_are_found_there(run, monkeypatch):
+    """Two real clusters need an accounting database, so scripts stand in for SLURM here."""
+    scripts = {
+        "sbatch": 'echo "$*" >> calls; echo "7;far"',
+        "squeue": 'case "$*" in *--all*--clusters=far*) printf "CLUSTER: x\\n1 7\\n2 7\\n";; esac',
+    }
+    for name, text in scripts.items():
+        Path(name).write_text(f"#!/bin/sh\n{text}\n")
+        Path(name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()))
+    run(SMALL, "--shards=2", command="submit")
+    assert "--dependency=afterany:7 --clusters=far" in Path("calls").read_text()
+    assert "1,2 are still in the queue" in run(SMALL, "--shards=2", command="submit").stdout
 
 
 def test_without_slurm(run, monkeypatch):

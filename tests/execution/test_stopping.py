@@ -10,18 +10,27 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.helpers import BUMP, MIXED, OUT, csv_bytes, parts, start, wait_for
+from tests.helpers import BUMP, MIXED, OUT, SMALL, csv_bytes, parts, start, wait_for
 
 CONFIG = MIXED["risk"]
 RUN = ("run", "x.yaml", "--plugin=bump.py", "--no-report")
-PAUSE = """
-import time
+STUCK = """
+import pathlib, numpy, nnsim
 
-from joblib.externals.loky.process_executor import _ExecutorManagerThread as Manager
-
-ask = Manager.is_shutting_down
-Manager.is_shutting_down = lambda self: time.sleep(0.3) or ask(self)
+@nnsim.eta_family("stuck")
+def stuck(x, c):
+    if len(x) == {points}:
+        pathlib.Path("stuck").touch()
+        {hang}
+    return numpy.full(len(x), 0.5)
 """
+HOLDING_THE_GIL = "sum(range(10**15))"
+
+
+def start_stuck(points, hang, *options):
+    Path("p.py").write_text(STUCK.format(points=points, hang=hang))
+    Path("x.yaml").write_text(json.dumps(SMALL | {"eta": "stuck"}))
+    return start("run", "x.yaml", "--plugin=p.py", *options)
 
 
 @pytest.fixture
@@ -73,12 +82,29 @@ def test_a_signal_keeps_work_and_leaves_no_worker(slow_run, number, send, jobs):
     assert_stopped(process, children, 128 + number, f"stopped by {number.name}")
 
 
-def test_a_signal_just_after_a_batch_was_queued(slow_run):
-    """The pause makes certain a race in loky that one Ctrl-C in ten would otherwise meet."""
-    Path("pause.py").write_text(PAUSE)
-    process, children = slow_run("--jobs=2", "--plugin=pause.py")
-    process.send_signal(signal.SIGINT)
-    assert_stopped(process, children, 130, "stopped by SIGINT")
+def test_workers_that_hold_the_gil_end_with_their_parent():
+    process = start_stuck(100, HOLDING_THE_GIL, "--jobs=2")
+    wait_for(Path("stuck").exists)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    try:
+        wait_for(lambda: all(map(gone, children)), 30)
+    finally:
+        for child in [child for child in children if not gone(child)]:
+            child.kill()
+
+
+@pytest.mark.parametrize(
+    ("hang", "status", "words"),
+    [("while True: pass", 3, "time limit"), (HOLDING_THE_GIL, 1, 'p.py", line 8 in stuck')],
+)
+def test_the_time_limit_ends_a_plugin_that_hangs_in_the_probe(hang, status, words):
+    process = start_stuck(1024, hang, "--time-limit=1s")
+    try:
+        assert words in process.communicate(timeout=90)[1]
+    finally:
+        process.kill()
+    assert process.returncode == status
 
 
 def test_ctrl_c_while_the_workers_are_starting():
@@ -98,8 +124,10 @@ def test_a_dead_worker(slow_run):
     assert_stopped(process, children, 1, "a worker died")
 
 
-@pytest.mark.parametrize("by_slurm", [False, True])
-def test_the_time_limit(run, monkeypatch, by_slurm):
+@pytest.mark.parametrize(("by_slurm", "posix"), [(False, True), (True, True), (False, False)])
+def test_the_time_limit(run, monkeypatch, by_slurm, posix):
+    if not posix:
+        monkeypatch.delattr(signal, "setitimer")
     Path("bump.py").write_text(BUMP)
     run(CONFIG, "--plugin=bump.py")
     monkeypatch.setenv("BUMP_SECONDS", "0.01")

@@ -24,13 +24,23 @@ def test_only_missing_rows_are_computed(run):
 
 
 @pytest.mark.parametrize(
-    "change",
-    [{"seed": 1}, {"c": 0.6}, {"test_points": 99}, {"engine": "skip"}, {"train_error": True}],
+    ("change", "reason"),
+    [
+        ({"seed": 1}, "seed was 0"),
+        ({"c": 0.6}, "whose config differs in c"),
+        ({"test_points": 99}, "test_points was 100"),
+        ({"engine": "skip"}, "engine was draw"),
+        ({"engine": "draw"}, "another engine or estimator"),
+        ({"train_error": True}, "train_error was False"),
+    ],
     ids=str,
 )
-def test_other_work_is_never_pooled(run, change):
+def test_other_work_is_never_pooled_and_the_run_says_why(run, change, reason):
     run(SMALL)
-    assert "(0 already stored)" in run(SMALL | change).stderr
+    message = run(SMALL | change).stderr
+    assert "(0 already stored)" in message
+    assert f"{reason}\n" in message
+    assert "not using" not in run(SMALL | change | {"replicates": 31}).stderr
 
 
 def test_work_of_another_numerical_version_is_left_alone(run, monkeypatch):
