@@ -11,7 +11,8 @@ from nnsim.estimators.uncertainty import rare_event
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.experiments.risk.replicate import by_column
 
-RUNS = 1000
+RUNS = 200  # independent ones
+SHUFFLES = 10  # of their replicates into new runs, which steadies the shares at little cost
 REPLICATES = 50
 TEST_POINTS = 400
 
@@ -77,13 +78,19 @@ class Calibration(NamedTuple):
     allowed: float  # the share of runs that allowed for unseen events
 
 
+def shuffled_runs(rows):
+    rng = np.random.default_rng(0)
+    for _ in range(SHUFFLES):
+        yield from np.split(rng.permutation(rows), len(rows) // REPLICATES)
+
+
 def calibration(config, truth, runs=RUNS):
     study = load({"d": 1, "c": 0.5, "test_points": TEST_POINTS} | config)
     (cell,) = study.cells
     rows = np.array(
         [study.experiment.run_replicate([cell], i)[0] for i in range(runs * REPLICATES)]
     )
-    measured = [Measured(cell, by_column(run)) for run in np.split(rows, runs)]
+    measured = [Measured(cell, by_column(run)) for run in shuffled_runs(rows)]
     value, se, lo, hi = np.array([run.gap for run in measured]).T
     truth, spread = truth or value.mean(), value.std(ddof=1)
     events = [
@@ -110,7 +117,7 @@ def _name(value):
 
 
 def main():
-    print(f"{RUNS:,} runs of {REPLICATES} replicates and {TEST_POINTS} test points each\n")
+    print(f"{RUNS} × {SHUFFLES} runs of {REPLICATES} replicates and {TEST_POINTS} test points\n")
     found = joblib.Parallel(-1)(joblib.delayed(calibration)(*case) for case in CASES)
     for rare in (False, True):
         print("Most runs allow for unseen events:\n" if rare else "Student's intervals:\n")

@@ -46,18 +46,17 @@ def measure(problems: Sequence[Problem], streams: Streams) -> Iterator[tuple[int
     for (m, k, count, plan), positions in _sharing_neighbors(problems).items():
         alike, numbers = [problems[position] for position in positions], random_numbers(count)
         places, weights = numbers.test_points(plan)
+        randomness, factors = numbers.neighbors.stretched(plan.stretch)
         metric, terms = neighbor_rule(alike[0]).metric, np.empty((len(alike), count))
         at_once = max(_COORDINATES_AT_ONCE // (k * alike[0].d), _FEWEST_AT_ONCE)
         for start in range(0, count, at_once):
             rows = slice(start, start + at_once)
             some = Places(places.anchor[rows], places.offset[rows])
-            offsets, _ = sample_neighbors(
-                some, m, k, metric, plan.marginal, numbers.neighbors.take(rows)
-            )
+            offsets, _ = sample_neighbors(some, m, k, metric, plan.marginal, randomness.take(rows))
             for number, problem in enumerate(alike):
                 terms[number, rows] = _terms(problem, some, offsets)
         for position, unweighted in zip(positions, terms, strict=True):
-            yield position, Terms.of(weights * unweighted)
+            yield position, Terms.of(weights * factors * unweighted)
 
 
 def _sharing_neighbors(

@@ -49,6 +49,7 @@ class FocusPlan(NamedTuple):
     with_tails_only: int = 0
     m: int = 0
     plain_share: float = 1.0  # of the marginal itself, for a share of 1 in the bumps
+    stretch: float = 1.0  # of the first neighbour's rank
 
 
 @lru_cache(maxsize=4096)
@@ -71,7 +72,11 @@ def focus_plan(problem: Problem) -> FocusPlan:
     )
     # Where both eta and the density are straight, mirrored neighbours cancel exactly.
     plain_share = 0.1 if eta.straight and marginal.is_uniform else 1.0
-    return FocusPlan(marginal, bumps, read, d - read if tails else 0, problem.m, plain_share)
+    # In low d an unusually far neighbour adds much, so such neighbours are made common too.
+    stretch = 1 + 2 / d if d <= _TAILS_MATTER_UP_TO_D else 1.0
+    return FocusPlan(
+        marginal, bumps, read, d - read if tails else 0, problem.m, plain_share, stretch
+    )
 
 
 @lru_cache(maxsize=256)

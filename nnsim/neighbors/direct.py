@@ -26,6 +26,16 @@ class Randomness(NamedTuple):
     def draw(cls, rng: np.random.Generator, queries: int) -> "Randomness":
         return cls(rng.bit_generator.random_raw((queries, 4)), rng.random(queries))
 
+    def stretched(self, factor: float) -> tuple["Randomness", Floats | float]:
+        """With first arrivals `factor` times as late, and the weights that make up for that."""
+        if factor == 1:
+            return self, 1.0
+        side = np.floor(2 * self.first_numbers)
+        later = 1 + side - 2 * self.first_numbers  # the chance of a later arrival than this
+        weights = later ** (factor - 1)
+        numbers = (1 + side - np.maximum(weights * later, 2.0**-50)) / 2
+        return self._replace(first_numbers=numbers), factor * weights
+
     def take(self, rows: slice) -> "Randomness":
         return Randomness(self.streams[rows], self.first_numbers[rows])
 

@@ -94,11 +94,11 @@ def test_a_log_gets_plain_lines(run, monkeypatch):
 
 
 def test_dry_run_writes_nothing_and_names_the_costliest_cell(run):
-    printed = run(SMALL | {"d": [1, 12], "m": [10, 10**15]}, "--dry-run").stdout
+    printed = run(SMALL | {"d": [1, 64], "m": [10, 10**15]}, "--dry-run").stdout
     assert not Path("results").exists()
     assert "4 cells" in printed
     assert "0 done, 120 left" in printed
-    assert printed.split("costliest")[1].splitlines()[1].endswith(f"d=12 k=1 m={10**15} (skip)")
+    assert printed.split("costliest")[1].splitlines()[1].endswith(f"d=64 k=1 m={10**15} (skip)")
     run(SMALL)
     before = snapshot()
     assert "60 done, 20 left" in run(SMALL | {"replicates": 40}, "--dry-run").stdout

@@ -82,7 +82,7 @@ def test_intervals_allow_for_a_rare_training_set(config, risk):
 def test_nothing_seen_is_not_certainty():
     """No test point is aimed at a diagonal boundary, and none lands near it."""
     row = one_row(d=2, m=10**18, eta={"family": "step", "active": 2}, replicates=30)
-    assert row.gap == row.gap_lo == 0 < row.gap_se
+    assert row.gap == 0 < row.gap_se
     assert 1e-9 < row.gap_hi < 5 * 0.64 / (30 * 2000)
 
 

@@ -132,7 +132,7 @@ def test_precision_stops_at_the_first_checkpoint_that_meets_it():
 @pytest.mark.parametrize(
     "config",
     [
-        SMALL | {"d": [1, 2, 3], "precision": {"column": "gap", "relative": 0.1}},
+        SMALL | {"d": [1, 2, 3], "precision": {"column": "gap", "relative": 0.02}},
         {"experiment": "erm", "d": [1, 2], "m": [10, 50], "eta": "ramp", "precision": 0.004},
     ],
     ids=["risk", "erm"],

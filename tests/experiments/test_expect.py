@@ -26,8 +26,9 @@ def test_every_kind_of_condition(run):
             "column": "slope",
             "at_most": -0.4,
         },
+        m=[10, 20, 40],
     )
-    assert len(rows) == 1 + 2 + 1 + 1 + 2 + 1
+    assert len(rows) == 1 + 3 + 1 + 1 + 3 + 1
     assert rows.cell.notna().all()
 
 

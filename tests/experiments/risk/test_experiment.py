@@ -98,7 +98,8 @@ def test_a_search_that_misses_neighbours_violates_the_bound(monkeypatch):
     monkeypatch.setattr(Search, "add", lambda self, block: add(self, block.take(slice(1))))
     found = nnsim.run({"d": 1, "m": 10**4, "c": 4, "eta": "ramp", "replicates": 10}, jobs=1)
     assert found.summary.bound_status.item() == "violated"
-    assert set(found.checks.query("not passed").check) == {"below_bound", "proof_partition"}
+    failed = set(found.checks.query("not passed").check)
+    assert failed == {"below_bound", "proof_partition", "direct_agrees"}
 
 
 def test_a_training_error_that_rounding_would_spoil_is_refused(run):
