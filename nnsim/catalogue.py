@@ -28,6 +28,7 @@ def listing() -> Iterator[str]:
             for name, parameter in definition.parameters.items():
                 yield _entry("", f"{name}: {parameter.kind}{_default(parameter)}")
         yield ""
+    yield "A positive parameter may follow m, as in {power: -1/d, scale: 0.5}.\n"
     yield "examples, for `nnsim init NAME`:"
     for name, path in _examples().items():
         yield _entry(name, path.read_text("utf-8").partition("\n")[0].lstrip("# "))

@@ -1,7 +1,7 @@
 """The kinds of value that a config key or a family's parameter can take."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import lru_cache
@@ -17,7 +17,7 @@ class Number:
     above: bool = False  # `low` itself is excluded
     below: bool = False  # `high` itself is excluded
     infinite: bool = False  # `inf` is allowed too
-    powers: "Number | None" = None  # if set, {power, scale} is allowed, with such a power
+    follows_m: bool = False  # {power, scale} is allowed too
 
     def __contains__(self, value: float) -> bool:
         if value == math.inf:
@@ -37,8 +37,6 @@ class Number:
             span = f"from {low} to {high}"
         if self.infinite:
             span += ", or inf"
-        if self.powers:
-            span += ", or {power, scale}"
         return f"a whole number {span}" if self.whole else f"a number {span}"
 
 
@@ -75,27 +73,44 @@ class Anything:
 class Parameter:
     kind: Number | Word | Flag | Choice | Anything
     default: object = REQUIRED
+    many: bool = False  # for a key outside the grid: it takes a list, which all cells share
 
 
 @dataclass(frozen=True)
 class Power:
-    """scale · m^power: a k or a bandwidth that follows the sample size."""
+    """scale · m^power: a parameter that follows the sample size."""
 
     power: float
     scale: float = 1.0
+    shift: float | None = None  # if given, the power is divided by d + shift
+    allowed: Number = field(default=Number(0, math.inf), compare=False, repr=False)
 
-    def at(self, m: int) -> float:
-        return float(self._exactly(m))
+    def exponent(self, d: int) -> Fraction:
+        divisor = 1 if self.shift is None else d + as_fraction(self.shift)
+        return as_fraction(self.power) / divisor
 
-    def floor(self, m: int) -> int:
-        return max(1, int(self._exactly(m)))
+    def at(self, d: int, m: int) -> float:
+        """A whole number is floored, and is at least 1."""
+        value = _power(m, self.exponent(d), as_fraction(self.scale))
+        return max(1, int(value)) if self.allowed.whole else float(value)
 
-    def _exactly(self, m: int) -> Decimal:
-        return _power(m, as_fraction(self.power), as_fraction(self.scale))
+    def fault(self, d: int, m: int) -> str | None:
+        if self.shift is not None and d + self.shift < 1:
+            return "divides by less than 1 at some d"
+        return None if self.at(d, m) in self.allowed else f"is not always {self.allowed}"
+
+    def columns(self, name: str, d: int) -> dict[str, object]:
+        columns: dict[str, object] = {f"{name}_power": float(self.exponent(d))}
+        columns[f"{name}_scale"] = self.scale
+        if self.shift is not None:
+            columns[f"{name}_formula"] = str(self)
+        return columns
 
     def __str__(self) -> str:
         power = as_fraction(self.power)
         exponent = f"({power})" if 1 < power.denominator <= 20 else spell(self.power)
+        if self.shift is not None:
+            exponent = f"({exponent}/(d{self.shift:+g}))" if self.shift else f"({exponent}/d)"
         return f"m^{exponent}" if self.scale == 1 else f"{spell(self.scale)}*m^{exponent}"
 
 

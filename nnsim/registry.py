@@ -32,21 +32,25 @@ class Family(ABC):
     def parameters(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.declared_parameters}
 
-    def at(self, d: int, m: int) -> Self:
-        """The family as one cell uses it: with each parameter that follows m worked out."""
-        following = {
-            name: value.at(m) for name, value in self.parameters.items() if isinstance(value, Power)
-        }
-        return dataclasses.replace(self, **following) if following else self
+    def settings(self) -> dict[str, object]:
+        """Its parameters, and the values of the grid keys that it uses."""
+        return self.parameters | {key: getattr(self, key) for key in self.config_keys}
 
-    def parameter_columns(self, d: int, m: int | None) -> dict[str, object]:
-        """The parameters as table columns, for a cell or, if m is None, for its curve."""
-        columns = self.parameters
-        for name, value in self.parameters.items():
-            if isinstance(value, Power):
-                columns[name] = None if m is None else value.at(m)
-                columns |= {f"{name}_power": value.power, f"{name}_scale": value.scale}
-        return columns
+    def with_settings(self, changes: Mapping[str, object]) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def at(self, d: int, m: int) -> Self:
+        """The family as one cell uses it: with all that follows m worked out."""
+        changes = {
+            name: fixed
+            for name, value in self.settings().items()
+            if isinstance(value, Power | Family) and (fixed := value.at(d, m)) is not value
+        }
+        return self.with_settings(changes) if changes else self
+
+    def parameter_columns(self, d: int) -> dict[str, object]:
+        """The parameters as a table shows them, with any default that depends on d filled in."""
+        return self.parameters
 
     def identity(self) -> list[object]:
         """All that decides its numbers, as plain data from which storage keys are made."""
@@ -109,7 +113,8 @@ def register(role: str, name: str) -> Callable[[F], F]:
 
 
 def parameter(kind: Number, default: object = REQUIRED) -> Any:
-    """A field of a family that a config may set."""
+    """A field of a family that a config may set. A positive one may follow m."""
+    kind = dataclasses.replace(kind, follows_m=kind.low >= 0)
     return dataclasses.field(
         default=dataclasses.MISSING if default is REQUIRED else default,
         metadata={"parameter": Parameter(kind, default)},

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any
 
 
@@ -33,6 +33,7 @@ class Column:
     choices: tuple[str | int, ...] = ()  # where its values are few and known
     always_filled: bool = False
     per_cell: bool = False  # an identity column that a table of curves lacks
+    label: str = ""  # for an axis or a legend, with TeX between dollar signs
 
 
 def errors(name: str, *suffixes: str) -> tuple[Column, ...]:
@@ -77,7 +78,7 @@ class Trait:
     usual: str = ""  # a value that goes without saying
     name: str = ""  # if not the column's
     symbol: str = ""  # in TeX
-    axis_label: str = ""  # with one, it can stand on the x axis where m does not vary
+    axis_label: str = ""
     shown_with: str = ""  # another trait, whose colour or panel it shares
 
 
@@ -101,6 +102,7 @@ class Reference:
     times: float = 1.0
     minus: str = ""
     over: str = ""
+    always_fits: bool = False  # otherwise it may leave the panel, rather than squash the data
     where: dict[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
 
 
@@ -114,17 +116,22 @@ class Figure:
     kind: str = "curves"  # or a picture: regions, partition
     table: str = "summary"
     where: dict[str, tuple[int, ...]] = dataclasses.field(default_factory=dict)
-    x: str = ""  # by default m, or else a trait that varies
+    x: str = ""  # by default m, or else the trait with the most values
     y: str = ""
-    y_label: str = ""
+    y_label: str = ""  # by default the column's
+    more_y: tuple[str, ...] = ()  # further measured columns, drawn hollow
+    colour: str = ""  # the columns that get the colours and the panels, if not chosen for it
+    panel: str = ""
     log: bool = False
+    may_be_zero: bool = True  # so that a log axis shows only what is resolved
+    log_x: bool | None = None  # by default, if x spans a factor of 8
     y_range: tuple[float, ...] = ()
-    hollow: str = ""  # a second measured column
-    hollow_labels: tuple[str, ...] = ()  # of y, and of that column
-    colour_columns: tuple[str, ...] = ()  # those that give a cell several rows
     ignored_traits: tuple[str, ...] = ()  # those that y does not depend on
+    spellings: dict[str, str] = dataclasses.field(default_factory=dict)  # for a legend's texts
     references: tuple[Reference, ...] = ()
     strip: Reference | None = None  # one that may be far off the scale, and says nothing past 1
+    level: float | None = None  # a horizontal line
+    band_where: str = ""  # a flag: the band spans y over the rows of a group that have it
     slope_table: str = ""  # where to find y's predicted slope
 
     def __post_init__(self) -> None:
@@ -142,13 +149,17 @@ class Description:
     traits: tuple[Trait, ...]
     headline: tuple[Headline, ...]
     colour_order: tuple[str, ...] = ()  # the traits that get the colours, by preference
-    axis_order: tuple[str, ...] = ()  # and those that get the x axis
     follow_d: tuple[str, ...] = ()  # parameter columns whose default is worked out from d
     figures: tuple[Figure, ...] = ()
     findings: tuple[str, ...] = ()
 
     def table(self, name: str) -> Table:
         return next(table for table in self.tables if table.name == name)
+
+    def column(self, table: str, name: str) -> Column:
+        """A column that is not declared, such as a family's parameter, identifies its row."""
+        declared = (*self.identity, *self.table(table).columns)
+        return next((c for c in declared if c.name == name), Column(name, Role.IDENTITY))
 
     def to_json(self) -> dict[str, object]:
         return dataclasses.asdict(self)
@@ -167,7 +178,7 @@ def _rebuild(kind: Any, data: Any) -> object:
     if origin is dict:
         return {key: _rebuild(arguments[1], item) for key, item in dict(data).items()}
     if origin is UnionType:
-        return _rebuild(arguments[0], data) if NoneType in arguments and data else data
+        return _rebuild(arguments[0], data) if data is not None else None
     if isinstance(data, Mapping):
         hints = typing.get_type_hints(kind)
         return kind(**{name: _rebuild(hints[name], item) for name, item in data.items()})

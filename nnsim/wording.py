@@ -1,5 +1,6 @@
 """Small pieces of the sentences that nnsim prints."""
 
+import math
 from collections.abc import Sequence
 
 
@@ -17,6 +18,15 @@ def first_few(lines: Sequence[str], most: int, where: str = "") -> list[str]:
 def span(low: float, high: float, form: str) -> str:
     """As in "0.1 to 0.3", or just "0.1" if both ends read the same."""
     return " to ".join(dict.fromkeys([format(low, form), format(high, form)]))
+
+
+def amount(number: float) -> str:
+    """To three digits: 12.3, 4,560, 7.89e30."""
+    if number == math.inf:
+        return "over 1e308"
+    if 1000 <= float(f"{number:.3g}") < 1e6:
+        return f"{float(f'{number:.3g}'):,.0f}"
+    return f"{number:.3g}".replace("e+0", "e").replace("e+", "e")
 
 
 def duration(seconds: float) -> str:

@@ -12,7 +12,7 @@ from nnsim.config.study import Study
 from nnsim.errors import Incomplete, RunError
 from nnsim.execution import backends, feasibility, machine, runner, slurm, stop, store
 from nnsim.execution.plan import Plan, Shard, rows_of, seconds_of
-from nnsim.experiments import expect
+from nnsim.experiments import comparisons, expect
 from nnsim.notices import NoticeBoard
 from nnsim.output import folder, run_record
 from nnsim.output.outcome import Outcome
@@ -151,6 +151,10 @@ class Run:
             log.info("building the tables of %s", count(len(study.cells), "cell"))
         with self._board.listening():
             tables = study.experiment.tables(study.cells, rows)
+        if study.comparisons.table_names:
+            summary, declaration = tables["summary"], study.experiment.declaration
+            scores = study.experiment.scores(study.cells, rows, summary)
+            tables |= comparisons.tables(study.comparisons, declaration, summary, scores)
         tables["checks"] = expect.judge(study.expectations, tables)
         if precision := study.effort.precision:
             pairs = zip(study.cells, rows, strict=True)
@@ -158,7 +162,7 @@ class Run:
                 c.label for c, r in pairs if not study.experiment.precise(c, r, precision)
             ]:
                 log.warning("reached replicates before precision: %s", _some(short, most=20))
-        outcome = Outcome(study.experiment.describe(tables), tables)
+        outcome = Outcome(comparisons.described(study.experiment.describe(tables), tables), tables)
         if self.out:
             self._write(self.out, outcome, report)
         return outcome

@@ -210,6 +210,8 @@ def compare(folders: Sequence[Path], exact: bool, allow_missing: bool) -> None:
     how, unmatched = "exactly" if exact else "within Monte Carlo error", sum(map(len, only))
     verdict = f"{shared - len(differences):,} of {shared:,} shared cells agree {how}"
     show(f"{verdict}; {unmatched:,} in only one folder" if unmatched else verdict)
+    if not shared:
+        show("To compare different cells, put them in one config and give it a `baseline`.")
     if differences or not shared or (unmatched and not allow_missing):
         raise click.exceptions.Exit(CHECK_FAILED)
 

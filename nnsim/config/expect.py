@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pandas import DataFrame
+from pandas.api.types import is_numeric_dtype
 
 from nnsim.config import numerals
+from nnsim.config.comparisons import KEYS_BY_TABLE
 from nnsim.config.nodes import Errors, Node, suggest
 from nnsim.config.values import mapping, single
 from nnsim.experiments import tidy
 from nnsim.experiments.cell import Cell
+from nnsim.experiments.comparisons import Comparisons
 from nnsim.experiments.expect import Expectation
 from nnsim.experiments.protocol import AnyExperiment
 from nnsim.parameters import Number, Word
@@ -23,7 +26,9 @@ _ANY = Number(-1e300, 1e300)
 Choices = Mapping[str, Sequence[object]]
 
 
-def read(node: Node, experiment: AnyExperiment, cells: Sequence[Cell]) -> list[Expectation]:
+def read(
+    node: Node, experiment: AnyExperiment, cells: Sequence[Cell], asked: Comparisons
+) -> list[Expectation]:
     errors, expectations = Errors(), []
     declaration = experiment.declaration
     identities = {per: tidy.identities(declaration, cells, per) for per in (False, True)}
@@ -34,9 +39,11 @@ def read(node: Node, experiment: AnyExperiment, cells: Sequence[Cell]) -> list[E
             name = "summary"
             if "table" in given:
                 name = single(given["table"], Word(tuple(tables)), "expect.table")
+            if name in KEYS_BY_TABLE and name not in asked.table_names:
+                raise entry.error("expect.table", f"{name} needs the key {KEYS_BY_TABLE[name]}")
             table = declaration.table(name)
             identity, choices = identities[table.per_curve], _choices(table)
-            expectation = _entry(entry, f"entry {number}", name, [*identity, *table.column_names])
+            expectation = _entry(entry, f"entry {number}", table, identity)
             _check_rows(entry, expectation, identity, cells, choices)
             _check_condition(entry, expectation, identity, choices)
             expectations.append(expectation)
@@ -69,7 +76,7 @@ def _check_rows(
                 known = choices[column] if column in choices else identity[column].unique()[:12]
                 hint = suggest(str(value), map(str, known))
                 raise where.error(f"expect.where.{column}", f"{value} picks no row; {hint}")
-    for name in expectation.table, expectation.column:
+    for name in expectation.table, expectation.column, *expectation.limit_columns:
         if all(cells[position].will_be_empty(name) for position in picked.index):
             raise entry.error("expect", f"none of the cells that it picks will have {name}")
 
@@ -87,11 +94,13 @@ def _check_condition(
         raise entry.error("expect.equals", f"{column} is never {word}; {suggest(str(word), words)}")
 
 
-def _entry(entry: Node, origin: str, table: str, columns: list[str]) -> Expectation:
+def _entry(entry: Node, origin: str, table: Table, identity: DataFrame) -> Expectation:
     given, errors = entry.value, Errors()
     errors.unknown_keys(given, ("table", "where", "column", "tolerance", *_CONDITIONS), "expect")
     where = mapping(given["where"], "expect.where", "{d: 1}") if "where" in given else {}
-    spelled = {column.lower(): column for column in columns}
+    spelled = {column.lower(): column for column in [*identity, *table.column_names]}
+    numeric = [c.name for c in table.columns if c.kind in (Kind.NUMBER, Kind.WHOLE)]
+    numeric += [name for name in identity if is_numeric_dtype(identity[name])]
     errors.unknown_keys(where, spelled, "expect.where")
     if "column" not in given or not given.keys() & _CONDITIONS:
         errors.add(entry.error("expect", f"needs a column and one of {', '.join(_CONDITIONS)}"))
@@ -104,9 +113,10 @@ def _entry(entry: Node, origin: str, table: str, columns: list[str]) -> Expectat
         for name, node in where.items()
     }
     equals = _value(given["equals"]) if "equals" in given else None
-    if isinstance(equals, str | bool):
-        return Expectation(origin, table, picked, column, word=equals)
-    return Expectation(origin, table, picked, column, *_allowed_range(entry))
+    expectation = Expectation(origin, table.name, picked, column)
+    if isinstance(equals, str | bool) and not (column in numeric and equals in numeric):
+        return replace(expectation, word=equals)
+    return _with_limits(expectation, entry, numeric)
 
 
 def _value(node: Node) -> object:
@@ -116,16 +126,34 @@ def _value(node: Node) -> object:
     return node.value if number is None else number
 
 
-def _allowed_range(entry: Node) -> tuple[float, float]:
-    given = {
-        name: single(node, Number(0, 1e300) if name == "tolerance" else _ANY, f"expect.{name}")
-        for name, node in entry.value.items()
-        if name in ("tolerance", *_CONDITIONS)
+def _with_limits(expectation: Expectation, entry: Node, columns: Sequence[str]) -> Expectation:
+    given, tolerance = entry.value, 0.0
+    if "tolerance" in given:
+        tolerance = single(given["tolerance"], Number(0, 1e300), "expect.tolerance")
+    margins = {  # below and above the limit; None where it sets no end
+        "at_least": (0.0, None),
+        "at_most": (None, 0.0),
+        "equals": (0.0, 0.0),
+        "near": (-tolerance, tolerance),
     }
-    low, high = given.get("at_least", -math.inf), given.get("at_most", math.inf)
-    for name, spread in ("equals", 0), ("near", given.get("tolerance", 0)):
-        if name in given:
-            low, high = max(low, given[name] - spread), min(high, given[name] + spread)
+    numbers: list[list[float]] = [[-math.inf], [math.inf]]
+    named: list[list[tuple[str, float]]] = [[], []]
+    for condition in [name for name in margins if name in given]:
+        limit = _limit(given[condition], columns, f"expect.{condition}")
+        for side, margin in enumerate(margins[condition]):
+            if margin is not None and isinstance(limit, str):
+                named[side].append((limit, margin))
+            elif margin is not None:
+                numbers[side].append(float(limit) + margin)
+    low, high = max(numbers[0]), min(numbers[1])
     if low > high:
         raise entry.error("expect", "no value can meet all of these conditions")
-    return low, high
+    return replace(expectation, low=low, high=high, low_columns=named[0], high_columns=named[1])
+
+
+def _limit(node: Node, columns: Sequence[str], key: str) -> float | str:
+    """A number, or the name of a column."""
+    if isinstance(node.value, str) and node.value[:1].isalpha():
+        spelled = {column.lower(): column for column in columns}
+        return spelled[single(node, Word(tuple(spelled)), key)]
+    return float(single(node, _ANY, key))

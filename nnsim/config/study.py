@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nnsim.config import expect, grid, yaml_reader
+from nnsim.config import comparisons, expect, grid, yaml_reader
 from nnsim.config.nodes import Errors, Node, from_data
-from nnsim.config.values import axis, mapping, single
+from nnsim.config.values import axis, mapping, setting, single
 from nnsim.experiments.built_in import EXPERIMENTS
 from nnsim.experiments.cell import Cell
+from nnsim.experiments.comparisons import Comparisons
 from nnsim.experiments.expect import Expectation
 from nnsim.experiments.protocol import AnyExperiment, Effort, Precision
 from nnsim.parameters import REQUIRED, Number, Parameter, Word
@@ -21,7 +22,7 @@ log = logging.getLogger("nnsim")
 MOST_ROWS = 10**7
 _REPLICATES_WITH_PRECISION = 10_000
 _FEWEST_TRUSTED = 30
-_OPTIONAL = ("precision", "grids", "expect")
+_OPTIONAL = ("precision", "grids", "expect", "baseline", "best_over")
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -32,12 +33,16 @@ class Study:
     experiment: AnyExperiment
     cells: tuple[Cell, ...]
     effort: Effort
+    comparisons: Comparisons
     expectations: Sequence[Expectation]
     resolved: Mapping[str, Any]  # the config as plain data, with overrides and defaults filled in
 
 
 def keys(experiment: AnyExperiment) -> list[str]:
-    return ["experiment", *experiment.grid, *_settings(experiment, False), *_OPTIONAL]
+    lacking = comparisons.KEYS_BY_TABLE.keys() - {t.name for t in experiment.declaration.tables}
+    unknown = [comparisons.KEYS_BY_TABLE[table] for table in lacking]
+    optional = [key for key in _OPTIONAL if key not in unknown]
+    return ["experiment", *experiment.grid, *_settings(experiment, False), *optional]
 
 
 def load(config: Config, overrides: Sequence[str] = ()) -> Study:
@@ -63,7 +68,7 @@ def load(config: Config, overrides: Sequence[str] = ()) -> Study:
     grids, settings, precision = _grids(root, experiment, errors), {}, None
     for key, parameter in declared.items():
         with errors.collecting():
-            settings[key] = single(given[key], parameter.kind, key)  # type: ignore[arg-type]
+            settings[key] = setting(given[key], parameter, key)
     if "precision" in given:
         with errors.collecting():
             precision = _precision(given["precision"], experiment)
@@ -72,8 +77,10 @@ def load(config: Config, overrides: Sequence[str] = ()) -> Study:
     effort = Effort(settings.pop("replicates"), precision)
     cells = grid.cells(experiment.cell, grids, settings, root)
     _check_effort(given["replicates"], effort, len({cell.key for cell in cells}))
-    expectations = expect.read(given["expect"], experiment, cells) if "expect" in given else []
-    return Study(name, experiment, cells, effort, expectations, root.plain())
+    asked, expectations = comparisons.read(given, experiment, cells), []
+    if "expect" in given:
+        expectations = expect.read(given["expect"], experiment, cells, asked)
+    return Study(name, experiment, cells, effort, asked, expectations, root.plain())
 
 
 def _settings(experiment: AnyExperiment, precise: bool) -> dict[str, Parameter]:

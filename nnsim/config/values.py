@@ -49,6 +49,14 @@ def single(node: Node, kind: Number | Word | Flag, key: str) -> Any:
     return value if kind.whole else float(value)
 
 
+def setting(node: Node, parameter: Parameter, key: str) -> object:
+    """The value of a key that all cells share."""
+    if parameter.many:
+        return tuple(sorted(axis(node, parameter, key)))
+    assert isinstance(parameter.kind, Number | Word | Flag)
+    return single(node, parameter.kind, key)
+
+
 def mapping(node: Node, key: str, example: str) -> dict[str, Node]:
     if not isinstance(node.value, dict):
         raise node.wrong(key, f"a mapping such as {example}")
@@ -86,15 +94,30 @@ def _item(node: Node, parameter: Parameter, key: str) -> Sequence[object]:
     if isinstance(kind, Anything):
         return _plugin_values(node, parameter.default, key)
     if isinstance(kind, Number) and isinstance(node.value, dict):
-        if kind.powers and not node.value.keys() & ranges.KEYS:
-            fields = {"power": Parameter(kind.powers), "scale": Parameter(Number(1e-12, 1e9), 1.0)}
-            return [Power(**given) for given in _combinations(node, node.value, fields, key)]
+        if kind.follows_m and not node.value.keys() & ranges.KEYS:
+            return _powers(node, kind, key)
         return _range(node, kind, key)
     if node.value is None and parameter.default is None:
         return [None]
     if spelling := ranges.respelled(node.text):
         raise node.error(key, f"write the range {node.text} as {spelling}")
     return [single(node, kind, key)]
+
+
+def _powers(node: Node, kind: Number, key: str) -> list[Power]:
+    """Each of `power`'s values is a number, or a number over d, or over (d + a number)."""
+    powers, given = [], node.value.get("power", Node(None, node.where))
+    declared = {"power": Parameter(Number(-10, 10)), "scale": Parameter(Number(1e-12, 1e9), 1.0)}
+    for item in given.value if isinstance(given.value, list) and given.value else [given]:
+        text, shift = item.text.lower().replace(" ", "").replace("−", "-"), None
+        if match := re.fullmatch(r"(.+)/(?:d|\(d([-+]\d{1,6}(?:\.\d+)?)?\))", text):
+            item, shift = Node(match[1].strip("()"), item.where, match[1]), float(match[2] or 0)
+        elif "d" in text:
+            raise item.wrong(f"{key}.power", "a number, or of the form 4/d or 4/(d+4)")
+        values = node.value | ({"power": item} if "power" in node.value else {})
+        for fields in _combinations(node, values, declared, key):
+            powers.append(Power(**fields, shift=shift, allowed=kind))
+    return powers
 
 
 def _families(node: Node, role: str, key: str) -> list[Family]:
@@ -187,6 +210,8 @@ def _linear(node: Node, kind: Number, key: str) -> list[float]:
 def _plugin_values(node: Node, default: object, key: str) -> list[Any]:
     """A plug-in's parameter: its default says whether 1 is an int or a float."""
     value, numeric = node.value, type(default) in (int, float)
+    if isinstance(value, dict) and "power" in value:
+        return _powers(node, Number(0, 1e300, whole=type(default) is int), key)
     if isinstance(value, dict):
         values = _range(node, Number(-1e300, 1e300, whole=type(default) is int), key)
         counts = "points" not in value and type(default) is not float

@@ -47,8 +47,12 @@ class Eta(Source):
     def gap_order(self, d: int, labels_needed: int) -> int | None:
         """The power of the neighbours' distance with which the gap shrinks, if that is known.
 
-        It is for the uniform marginal, and a vote that is won by this many labels.
+        It is for the uniform marginal or the family's own, and a vote won by this many labels.
         """
+        return None
+
+    def lower_bound(self, d: int, m: int) -> float | None:
+        """The least expected risk that any rule can have, if that is above the Bayes risk."""
         return None
 
     def impossible(self, d: int, m: int) -> str | None:

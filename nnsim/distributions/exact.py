@@ -53,6 +53,19 @@ def exact_risks(eta: Eta, d: int, vote: LimitVote | None) -> ExactRisks:
     return ExactRisks(exact(bayes), exact(limit), exact(limit - bayes))
 
 
+def risk_batches(eta: Eta, d: int, vote: LimitVote | None) -> tuple[Floats, Floats]:
+    """The Bayes risk and the limit: each batch's mean if they are sampled, else one number."""
+    bayes, limit, _ = exact_risks(eta, d, vote)
+    if bayes.se or limit.se:
+        return _batch_means(eta, d, None), _batch_means(eta, d, vote)
+    return np.array([bayes.value]), np.array([limit.value])
+
+
+@lru_cache(maxsize=4096)
+def _batch_means(eta: Eta, d: int, vote: LimitVote | None) -> Floats:
+    return np.asarray(_mistake_chance(_sampled_eta(eta, d), vote).mean(axis=1))
+
+
 def _mistake_chance(eta: Floats, vote: LimitVote | None) -> Floats:
     rarer = np.minimum(eta, 1 - eta)
     if vote is None:
@@ -62,7 +75,7 @@ def _mistake_chance(eta: Floats, vote: LimitVote | None) -> Floats:
 
 def _sampled_risks(eta: Eta, d: int, vote: LimitVote | None) -> ExactRisks:
     values = _sampled_eta(eta, d)
-    bayes, limit = (_mistake_chance(values, either).mean(axis=1) for either in (None, vote))
+    bayes, limit = _batch_means(eta, d, None), _batch_means(eta, d, vote)
     # Sobol batches can agree by chance; one point's move within its stratum is an event.
     stratum = 2 * values.shape[1] ** (-1 / (eta.coordinates_read or d))
     change = 0.5 if eta.lipschitz is None else min(0.5, eta.lipschitz * stratum)

@@ -88,6 +88,10 @@ class Marginal(Family):
         """At d = 1: the length between these two tail probabilities, both tails together."""
         return 0.0
 
+    def atoms(self, d: int) -> float:
+        """The number of places where a point can be, if they are equally likely and finite."""
+        return math.inf
+
     def repeats(self, d: int) -> float:
         """The share of points that rounding puts on the very same spot."""
         return 0.0

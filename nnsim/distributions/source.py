@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nnsim.arrays import Bools, Floats, Ints
 from nnsim.distributions.marginals import Marginal, Uniform
 from nnsim.registry import Family
+from nnsim.stats.streams import Streams
 
 
 class Points(NamedTuple):
@@ -35,6 +36,10 @@ class Source(Family):
     """All that is needed to train and test a rule. An `Eta` also knows each label's chance."""
 
     marginal: Marginal = field(default_factory=Uniform)
+
+    def in_replicate(self, streams: Streams) -> Self:
+        """The source as one replicate sees it, if it is itself drawn at random."""
+        return self
 
     @abstractmethod
     def labels(self, points: Points) -> Bools:

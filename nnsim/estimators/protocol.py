@@ -13,18 +13,23 @@ from nnsim.distributions.eta import Eta
 from nnsim.learners.rule import Rule
 from nnsim.neighbors.engines import Engine
 from nnsim.neighbors.sample import Sample
+from nnsim.stats.streams import Streams
 
 
 class Problem(NamedTuple):
     """One cell, as an estimator sees it."""
 
     eta: Eta
-    rule: Rule  # as `Rule.at` gives it
+    rule: Rule
     d: int
     m: int
     engine: Engine
     test_points: int
     direct_points: int = 0  # further test points for the direct estimator, if it gives the gap
+
+    def in_replicate(self, streams: Streams) -> "Problem":
+        eta = self.eta.in_replicate(streams)
+        return self if eta is self.eta else self._replace(eta=eta)
 
 
 class Terms(NamedTuple):

@@ -28,7 +28,12 @@ class GapRows(NamedTuple):
 
 
 def distance_estimate(problem: Problem, distances: Floats) -> Estimate:
-    return mean_of(distances, _tail_event(problem, len(distances))).within(0, math.inf)
+    event, atoms = _tail_event(problem, len(distances)), problem.eta.marginal.atoms(problem.d)
+    if math.isfinite(atoms):  # a training set may miss one of them
+        event = (
+            2 / math.pow(atoms, 1 / problem.d) / (min(atoms, problem.test_points) * len(distances))
+        )
+    return mean_of(distances, event).within(0, math.inf)
 
 
 def _tail_event(problem: Problem, replicates: int) -> float:
@@ -74,9 +79,9 @@ def rare_event(problem: Problem, rows: GapRows, risks: ExactRisks, distance: flo
 
 def _rare_point(problem: Problem, rows: GapRows, largest: float) -> float:
     """If a small share of the test points carries the gap, so does that share of training ones."""
-    points = problem.direct_points or problem.test_points * view_count(problem)
+    points: float = problem.direct_points or problem.test_points * view_count(problem)
     if problem.engine.shares_training_set and not problem.direct_points:
-        points = min(points, problem.m)
+        points = min(points, problem.m, problem.eta.marginal.atoms(problem.d))
     points *= len(rows.means)
     mean_size = float(rows.mean_sizes.mean())
     if not mean_size:
@@ -102,7 +107,7 @@ def largest_term(problem: Problem, distance: float) -> float:
     eta, rule, law = problem.eta, problem.rule, problem.rule.vote_law
     if not (law and law.cheap):
         return eta.swing
-    if eta.lipschitz is None:
+    if eta.lipschitz is None or math.isfinite(eta.marginal.atoms(problem.d)):
         return eta.swing**2
     assert rule.neighbor_count
     radius = distance * math.pow(rule.neighbor_count, 1 / problem.d)

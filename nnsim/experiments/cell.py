@@ -21,6 +21,10 @@ class Cell:
     seed: int
     m: int
 
+    def as_given(self) -> dict[str, object]:
+        """By config key, leaving out those that the cell does not use."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def traits(self) -> dict[str, object]:
         """What names the cell's curve, in the order that rows are sorted by. None is left out."""
         names = [field.name for field in fields(self) if field.name not in ("seed", "m")]
@@ -95,7 +99,7 @@ def _rank(value: object) -> Rank:
     if isinstance(value, int | float):
         return 0, value
     if isinstance(value, Power):
-        return 1, value.power, value.scale
+        return 1, _rank(value.shift), value.power, value.scale
     if isinstance(value, Family):
         return 2, value.name, [_rank(parameter) for parameter in value.parameters.values()]
     return 3, str(value)

@@ -1,6 +1,6 @@
 """Columns, tables and figures that several experiments declare alike."""
 
-from nnsim.schema import Column, Figure, Headline, Kind, Reference, Role, Table
+from nnsim.schema import Column, Figure, Headline, Kind, Reference, Role, Table, errors
 from nnsim.wording import count
 
 LABELS = (
@@ -29,6 +29,34 @@ CHECKS = Table(
     ),
 )
 
+CONTRASTS = Table(
+    "contrasts",
+    (
+        Column("baseline_cell", kind=Kind.TEXT),
+        Column("difference", Role.ESTIMATE, label="difference from the baseline"),
+        *errors("difference", "se", "lo", "hi"),
+        Column("excess_ratio", Role.ESTIMATE, label="ratio of excess risks"),
+        *errors("excess_ratio", "lo", "hi"),
+        REPLICATES,
+    ),
+)
+
+
+def best_table(ranked_by: str) -> Table:
+    flags = (Column(name, kind=Kind.FLAG) for name in ("is_best", "could_be_best"))
+    ranked = Column(ranked_by, Role.ESTIMATE), *errors(ranked_by, "lo", "hi")
+    return Table(
+        "best",
+        (
+            Column("group", kind=Kind.TEXT),
+            ranked[0],
+            *flags,
+            *ranked[1:],
+            Column("entry", kind=Kind.TEXT),
+        ),
+    )
+
+
 VERDICT = Headline(
     "verdict", "bound_status", spellings={"not_applicable": "n/a", "violated": "VIOLATED"}
 )
@@ -40,8 +68,7 @@ TRAIN_ERROR = Figure(
     "itself. The space between them is how far the training error misleads.",
     y="risk",
     y_label="error",
-    hollow="train_error",
-    hollow_labels=("true error", "training error"),
+    more_y=("train_error",),
     ignored_traits=("epsilon", "delta"),
     references=(BAYES_LINE,),
 )

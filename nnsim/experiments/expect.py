@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,13 @@ class Expectation:
     column: str
     low: float = -math.inf
     high: float = math.inf
+    low_columns: Sequence[tuple[str, float]] = ()  # further limits: a column, plus a number
+    high_columns: Sequence[tuple[str, float]] = ()
     word: str | bool | None = None  # for `equals` on a column that is not a number
+
+    @property
+    def limit_columns(self) -> list[str]:
+        return [name for name, _ in (*self.low_columns, *self.high_columns)]
 
     def picks(self, table: pd.DataFrame) -> pd.DataFrame:
         """A column that the table lacks is not asked about."""
@@ -34,8 +40,10 @@ class Expectation:
         if self.word is not None or self.low == self.high:
             return f"{self.column} to equal {spell(self.low if self.word is None else self.word)}"
         ends = [("at least", self.low), ("at most", self.high)]
-        limits = " and ".join(f"{name} {end:.12g}" for name, end in ends if math.isfinite(end))
-        return f"{self.column} to be {limits}"
+        limits = [f"{name} {end:.12g}" for name, end in ends if math.isfinite(end)]
+        for name, columns in ("at least", self.low_columns), ("at most", self.high_columns):
+            limits += [f"{name} {c}{plus:+g}" if plus else f"{name} {c}" for c, plus in columns]
+        return f"{self.column} to be {' and '.join(limits)}"
 
 
 def _folded(value: object) -> object:
@@ -76,19 +84,34 @@ def _verdicts(
 ) -> Iterator[dict[str, object]]:
     replicates = dict(zip(summary["cell"], summary["replicates"], strict=True))
     for row in rows.to_dict("records"):
-        about = "".join(f" ({row[key]})" for key in ("quantity", "name") if key in row)
+        about = "".join(
+            f" ({row[key]})" for key in ("quantity", "name", "target_gap") if key in row
+        )
         value, claim = (
             row[expectation.column],
             f"{expectation.origin}{about}: expected {expectation}",
         )
         if pd.isna(value):
             yield {"passed": False, "message": f"{claim}, but it is empty here"}
+        elif empty := [name for name in expectation.limit_columns if pd.isna(row[name])]:
+            yield {"passed": False, "message": f"{claim}, but {empty[0]} is empty here"}
         elif expectation.word is not None or isinstance(value, str):
             passed = _folded(value) == _folded(expectation.word)
             yield {"passed": passed, "message": f"{claim}; it is {value}"}
         else:
-            lo, hi = _interval(row, expectation.column, replicates.get(row.get("cell")))
-            yield _against_limits(expectation, claim, value, lo, hi)
+            count = replicates.get(row.get("cell"))
+            lo, hi = _interval(row, expectation.column, count)
+            yield _against_limits(_for_row(expectation, row, count), claim, value, lo, hi)
+
+
+def _for_row(
+    expectation: Expectation, row: Mapping[Hashable, Any], replicates: int | None
+) -> Expectation:
+    """With numbers for limits. A column that is an estimate counts at the stricter end."""
+    lows = [_interval(row, name, replicates)[1] + plus for name, plus in expectation.low_columns]
+    highs = [_interval(row, name, replicates)[0] + plus for name, plus in expectation.high_columns]
+    low, high = np.max([expectation.low, *lows]), np.min([expectation.high, *highs])
+    return replace(expectation, low=float(low), high=float(high))
 
 
 def _interval(
@@ -109,6 +132,8 @@ def _against_limits(
     high = expectation.high + ROUNDING * abs(expectation.high)
     passed = low <= lo and hi <= high
     found = f"it is {value:.6g}, in [{lo:.6g}, {hi:.6g}]" if lo < hi else f"it is {value:.6g}"
+    if expectation.limit_columns:
+        found += f", where the limits are {low:.6g} and {high:.6g}"
     if not (passed or hi < low or lo > high):
         found += "; inconclusive: more replicates"
     nearer = min(expectation.low, expectation.high, key=lambda end: abs(end - value))

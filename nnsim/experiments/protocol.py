@@ -10,6 +10,7 @@ from nnsim.experiments.cell import Cell
 from nnsim.parameters import Parameter
 from nnsim.schema import Description
 from nnsim.stats.intervals import Estimate
+from nnsim.stats.pairs import Score
 from nnsim.stats.streams import Streams
 
 if TYPE_CHECKING:  # workers never need pandas
@@ -67,6 +68,12 @@ class Experiment(ABC, Generic[C]):
     @abstractmethod
     def tables(self, cells: Sequence[C], rows: Sequence[Floats]) -> dict[str, "DataFrame"]:
         """The declared tables by name, from the sorted cells and the rows of each."""
+
+    def scores(
+        self, cells: Sequence[C], rows: Sequence[Floats], summary: "DataFrame"
+    ) -> list[Score]:
+        """What `baseline` and `best_over` compare. Needed if their tables are declared."""
+        raise TypeError(f"{self.declaration.experiment} declares comparisons, but has no scores")
 
     def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
         """The declaration, with whatever figures and findings depend on the results."""

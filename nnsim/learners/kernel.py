@@ -10,7 +10,7 @@ from nnsim.cost import Cost
 from nnsim.learners.rule import Scores, TrainingSet, WholeSetRule
 from nnsim.neighbors.metrics import Euclidean, Metric
 from nnsim.neighbors.sample import Sample, block_size
-from nnsim.parameters import Number, Power
+from nnsim.parameters import Number
 from nnsim.registry import parameter, register
 
 _STEPS_PER_CALL = 1 << 27
@@ -23,7 +23,7 @@ class Kernel(WholeSetRule):
 
     config_keys = ("metric",)
 
-    bandwidth: float | Power = parameter(Number(1e-12, 1e6, powers=Number(-2, 1)), 0.3)
+    bandwidth: float = parameter(Number(1e-50, 1e30), 0.3)
     metric: Metric = field(default_factory=Euclidean)
 
     @property
@@ -34,7 +34,6 @@ class Kernel(WholeSetRule):
         """One pass over the training sequence serves every m and every source."""
         from nnsim.learners.compiled.soft_votes import accumulate
 
-        assert not isinstance(self.bandwidth, Power)
         sources = list(dict.fromkeys(source for source, _ in sets))
         positions_by_m = defaultdict(list)
         for position, (_, m) in enumerate(sets):

@@ -18,6 +18,8 @@ _MOST_AVERAGED = 128
 class Knn(NeighborRule):
     """The majority of the k nearest labels; a fair coin settles a tie."""
 
+    is_plain_majority = True
+
     def scores(self, labels: Bools, distances: Floats) -> Floats:
         ones: Floats = np.einsum("qk->q", labels, dtype=float)  # quicker than sum on short rows
         return ones - float(labels.shape[1]) / 2

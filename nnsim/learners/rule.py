@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, Protocol
 
 from nnsim.arrays import Bools, Floats, Ints
 from nnsim.cost import Cost
@@ -11,7 +11,6 @@ from nnsim.distributions.exact import LimitVote
 from nnsim.distributions.source import Source
 from nnsim.neighbors.metrics import Euclidean, Metric
 from nnsim.neighbors.sample import Sample
-from nnsim.parameters import Power
 from nnsim.registry import Family
 
 
@@ -47,7 +46,9 @@ class VoteLaw(LimitVote, Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(Family):
-    """What every rule tells. Ask the rule that `at` returns, whose k is a plain number."""
+    """What every rule tells."""
+
+    is_plain_majority: ClassVar[bool] = False  # of its k neighbours, as the bounds assume
 
     @property
     def neighbor_count(self) -> int | None:
@@ -69,7 +70,7 @@ class NeighborRule(Rule):
 
     config_keys: ClassVar[tuple[str, ...]] = ("k", "metric")
 
-    k: int | Power = 1
+    k: int = 1
     metric: Metric = field(default_factory=Euclidean)
 
     @abstractmethod
@@ -79,13 +80,8 @@ class NeighborRule(Rule):
         `labels` and `distances` are its neighbours', as (query, rank), nearest first.
         """
 
-    def at(self, d: int, m: int) -> Self:
-        fixed = super().at(d, m)
-        return replace(fixed, k=self.k.floor(m)) if isinstance(self.k, Power) else fixed
-
     @property
     def neighbor_count(self) -> int:
-        assert isinstance(self.k, int)
         return self.k
 
     @property
@@ -93,7 +89,7 @@ class NeighborRule(Rule):
         return self.metric
 
     def impossible(self, d: int, m: int) -> str | None:
-        return "k is more than m" if self.at(d, m).neighbor_count > m else None
+        return "k is more than m" if self.neighbor_count > m else None
 
 
 class TrainingSet(NamedTuple):

@@ -1,5 +1,6 @@
 """Short names for curves, made from their identity columns: only what tells them apart."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
 
@@ -17,7 +18,7 @@ class Labels:
     def __init__(
         self, description: Description, table: pd.DataFrame, without: Collection[str] = ()
     ) -> None:
-        self._description = description
+        self._description, self._without = description, without
         self.mathematics: dict[str, str] = {}  # TeX, for those texts that have a form in it
         curves = table.drop_duplicates("curve").set_index("curve")
         texts = pd.DataFrame(index=curves.index)
@@ -32,6 +33,11 @@ class Labels:
                 ]
             else:
                 texts[trait.column] = own
+        families = [t.column for t in description.traits if t.is_family and t.column in texts]
+        for earlier, later in itertools.combinations(families, 2):  # one may bring its namesake
+            texts[later] = texts[later].mask(
+                curves[later].fillna("") == curves[earlier].fillna(""), ""
+            )
         self.texts = texts.loc[table["curve"]].set_axis(table.index)
 
     def unusual(self, texts: Iterable[str]) -> list[str]:
@@ -41,6 +47,22 @@ class Labels:
 
     def of_m(self, m: int) -> str:
         return self._equation(M_TRAIT, size(m))
+
+    def of_column(self, values: pd.Series) -> list[str]:
+        """For a column that is not one of the traits' texts."""
+        if values.name == "m":
+            return [self.of_m(m) for m in values]
+        if not pd.api.types.is_numeric_dtype(values):
+            return ["" if pd.isna(value) else str(value) for value in values]
+        known = {trait.column: trait for trait in self._description.traits}
+        trait = known.get(str(values.name), Trait(str(values.name), name=self.name_of(values.name)))
+        return [text and self._equation(trait, text) for text in numbers(values)]
+
+    def name_of(self, column: object) -> str:
+        """In words, and for a parameter without its family's key."""
+        owners = [f"{trait.column}_" for trait in self._description.traits if trait.is_family]
+        owner = next((owner for owner in owners if str(column).startswith(owner)), "")
+        return str(column).removeprefix(owner).replace("_", " ")
 
     def _equation(self, trait: Trait, value: str) -> str:
         text = f"{trait.name or trait.column}={value}"
@@ -72,10 +94,10 @@ class Labels:
         of_powers = {
             f"{name}_{part}"
             for name in own
-            for part in ("power", "scale")
+            for part in ("power", "scale", "formula")
             if _follows_m(curves, name)
         }
-        return [name for name in own if name not in declared | of_powers]
+        return [name for name in own if name not in declared | of_powers | set(self._without)]
 
 
 def _follows_m(curves: pd.DataFrame, column: str) -> bool:
@@ -83,16 +105,19 @@ def _follows_m(curves: pd.DataFrame, column: str) -> bool:
 
 
 def _values(curves: pd.DataFrame, column: str) -> list[str]:
-    texts = ["" if pd.isna(value) else number(value) for value in curves[column]]
+    texts = numbers(curves[column])
     if not _follows_m(curves, column):
         return texts
-    powers = zip(texts, curves[f"{column}_power"], curves[f"{column}_scale"], strict=True)
-    return [text if pd.isna(power) else str(Power(power, scale)) for text, power, scale in powers]
+    parts = curves.reindex(columns=[f"{column}_{part}" for part in ("power", "scale", "formula")])
+    return [
+        text if pd.isna(power) else str(Power(power, scale)) if pd.isna(formula) else formula
+        for text, (power, scale, formula) in zip(texts, parts.to_numpy(), strict=True)
+    ]
 
 
 def _number_in_tex(value: str) -> str:
     """1e-05 and 0.6*m^(1/2), as mathematics."""
-    value = re.sub(r"\^\(?([^)]+)\)?", r"^{\1}", value).replace("*", r"\,")
+    value = re.sub(r"\^(?:\((.+)\)|(.+))$", r"^{\1\2}", value).replace("*", r"\,")
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", value).removeprefix(r"1\times")
 
 
@@ -112,10 +137,23 @@ def joined(texts: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
     return pd.Series([", ".join(filter(None, row)) for row in rows], texts.index, dtype=object)
 
 
-def number(value: object) -> str:
+def numbers(values: pd.Series) -> list[str]:
+    """To three digits, or as many more as tell them apart."""
+    distinct = values.dropna().unique().tolist()
+    for digits in range(3, 18):
+        texts = {value: _number(value, digits) for value in distinct}
+        if len(set(texts.values())) == len(texts):
+            break
+    return ["" if pd.isna(value) else texts[value] for value in values]
+
+
+def _number(value: object, digits: int) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        short = f"{value:.5g}"  # as it was probably typed
+        return short if float(short) == value else f"{value:.{digits}g}"
+    return str(value)
 
 
 def size(m: int) -> str:

@@ -14,7 +14,7 @@ import yaml
 from nnsim.output import folder, run_record
 from nnsim.output.digest import digest
 from nnsim.output.figures import charts
-from nnsim.output.figures.canvas import STYLE, Chart
+from nnsim.output.figures.style import STYLE, Chart
 from nnsim.output.outcome import Outcome
 
 _DPI = 170

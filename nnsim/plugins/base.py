@@ -4,11 +4,11 @@ import inspect
 import secrets
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
 
@@ -72,6 +72,11 @@ class Plugged(Family):
     @property
     def code_digest(self) -> str:
         return self.plugin.digest
+
+    def with_settings(self, changes: Mapping[str, object]) -> Self:
+        arguments = tuple((name, changes.get(name, value)) for name, value in self.arguments)
+        others = {key: value for key, value in changes.items() if key not in self.parameters}
+        return super().with_settings({"arguments": arguments, **others})
 
     def identity(self) -> list[object]:
         """By its code and not by its file's path, which `submit` changes."""

@@ -1,6 +1,7 @@
 """The decorators that turn functions into names for a config, and loading a file of them."""
 
 import inspect
+import logging
 import runpy
 import sys
 from collections.abc import Callable, Iterable
@@ -17,6 +18,15 @@ from nnsim.plugins.eta import PluginEta, PluginEtaWithoutC
 from nnsim.plugins.marginal import PluginMarginal
 from nnsim.plugins.sources import beside, source_files
 from nnsim.registry import DEFINITIONS, Definition
+
+log = logging.getLogger("nnsim")
+
+# The names of the first release. A plug-in may bear any other, so no new built-in breaks one.
+_RESERVED = {
+    "eta": ("checkerboard", "constant", "gaussians", "logistic", "radial", "ramp", "sine", "step"),
+    "marginal": ("beta", "normal", "uniform"),
+    "rule": ("kernel", "knn"),
+}
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,7 +67,7 @@ def _declare(
     if not isinstance(name, str) or not name.strip() or not name.isprintable():
         raise ConfigError('a plug-in needs a one-line name, as in @nnsim.eta_family("mine")')
     key = name.strip().lower()
-    if key in DEFINITIONS[role] and DEFINITIONS[role][key].built_in:
+    if key in _RESERVED[role]:
         raise ConfigError(f"{name} is already a built-in {role}; choose another name")
 
     def add(function: F) -> F:
@@ -75,6 +85,8 @@ def _declare(
             )
             return family(plugin=plugin.as_of_now(), arguments=arguments, **fields)
 
+        if key in DEFINITIONS[role] and DEFINITIONS[role][key].built_in:
+            log.warning("%s replaces the built-in %s of that name", plugin, role)
         summary = (inspect.getdoc(function) or "A plug-in.").partition("\n")[0]
         DEFINITIONS[role][key] = Definition(
             plugin.name, summary, parameters, build, family.config_keys, built_in=False

@@ -1,4 +1,4 @@
-"""The 1-NN bound on the cube [-1, 1]^d, and the terms of its proof."""
+"""The nearest-neighbour bounds on the cube [-1, 1]^d, and the terms of their proofs."""
 
 import math
 
@@ -7,10 +7,38 @@ def rate_term(c: float, d: int, m: int) -> float:
     return c * 4 * math.sqrt(d) * math.pow(m, -1 / (d + 1))
 
 
+def packing_term(c: float, d: int, m: int) -> float:
+    return c * 4 * math.sqrt(d) * math.pow(m + 1, -1 / d)
+
+
+def knn_term(c: float, d: int, m: int, k: int) -> float:
+    return 1 / math.sqrt(k) + c * 8 * math.sqrt(d) * math.pow(k / m, 1 / d)
+
+
+def samples_for_rate_term(c: float, d: int, target: float) -> float:
+    """The least m at which it is at most the target; infinite past the range of floats."""
+    return _ceiling_of_power(4 * c * math.sqrt(d) / target, d + 1)
+
+
+def samples_for_packing_term(c: float, d: int, target: float) -> float:
+    return max(_ceiling_of_power(4 * c * math.sqrt(d) / target, d) - 1, 1)
+
+
+def _ceiling_of_power(base: float, exponent: int) -> float:
+    try:
+        return float(max(math.ceil(base**exponent * (1 - 1e-13)), 1))
+    except OverflowError:
+        return math.inf
+
+
+def whole_root(m: int, degree: int) -> int:
+    """The integer part of the root, which floats alone can miss by one."""
+    root = m if degree == 1 else round(math.pow(m, 1 / degree))
+    return root if root**degree <= m else root - 1
+
+
 def boxes_per_side(d: int, m: int) -> int:
-    """The integer part of the (d + 1)-th root of m, which floats alone can miss by one."""
-    side = round(math.pow(m, 1 / (d + 1)))
-    return side if side ** (d + 1) <= m else side - 1
+    return whole_root(m, d + 1)
 
 
 def partition_distance(d: int, m: int, empty: float) -> float:

@@ -76,11 +76,12 @@ def test_the_layout_follows_what_varies():
         return Layout(DECLARATION, summary, Figure("risk", "title", "caption"))
 
     usual = layout(d=[1, 2], eta=["ramp", "radial"])
-    assert (usual.x, usual.colours, usual.omission) == ("m", ["d=1", "d=2"], "")
+    assert (usual.x, usual.colours, usual.note) == ("m", ["d=1", "d=2"], "")
     assert [panel.title for panel in usual.panels] == [["radial"], ["ramp"]]
     assert layout(m=10, k=[1, 3, 5]).x == "k"
     huge = layout(d=list(range(1, 13)), c={"from": 1, "to": 2, "points": 20})
-    assert huge.omission == "Only 64 of the 240 curves are drawn."
+    assert sum(len(panel.series) for panel in huge.panels) == 240
+    assert layout(m=10, d=[1, 2], c={"from": 1, "to": 7}).x == "c"
 
 
 def test_a_failure_to_draw_never_costs_the_tables(cli, monkeypatch):

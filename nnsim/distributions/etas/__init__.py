@@ -2,8 +2,10 @@
 
 from nnsim.distributions.etas import (
     checkerboard,
+    comb,
     constant,
     gaussians,
+    lattice,
     logistic,
     radial,
     ramp,
@@ -11,4 +13,15 @@ from nnsim.distributions.etas import (
     step,
 )
 
-__all__ = ["checkerboard", "constant", "gaussians", "logistic", "radial", "ramp", "sine", "step"]
+__all__ = [
+    "checkerboard",
+    "comb",
+    "constant",
+    "gaussians",
+    "lattice",
+    "logistic",
+    "radial",
+    "ramp",
+    "sine",
+    "step",
+]

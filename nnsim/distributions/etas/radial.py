@@ -26,7 +26,7 @@ class Radial(IntegrableEta):
     def _radius(self, d: int) -> float:
         return math.sqrt(d / 3) if self.radius is None else self.radius
 
-    def parameter_columns(self, d: int, m: int | None) -> dict[str, object]:
+    def parameter_columns(self, d: int) -> dict[str, object]:
         return {"radius": self._radius(d)}
 
     def __call__(self, x: Floats) -> Floats:

@@ -10,7 +10,7 @@ from nnsim.learners.erm import HypothesisClass
 
 @dataclass(frozen=True, kw_only=True)
 class ErmCell(EtaCell):
-    needs_no_draws = ("epsilon", "delta")
+    needs_no_draws = (*EtaCell.needs_no_draws, "epsilon", "delta")
 
     eta: IntegrableEta  # any other is refused
     hypothesis_class: HypothesisClass[Any]
@@ -31,7 +31,7 @@ class ErmCell(EtaCell):
 
     def traits(self) -> dict[str, object]:
         levels = {"epsilon": self.epsilon, "delta": self.delta}
-        return {**super().traits(), "class": self.hypothesis_class, **levels}
+        return {**super().traits(), "class": self.as_given()["hypothesis_class"], **levels}
 
     def columns(self, m: int | None) -> dict[str, object]:
         return {

@@ -1,6 +1,16 @@
 """The ERM experiment's tables, declared once."""
 
-from nnsim.experiments.common import BOUND_STATUS, CHECKS, LABELS, REPLICATE, REPLICATES, VERDICT, M
+from nnsim.experiments.common import (
+    BOUND_STATUS,
+    CHECKS,
+    CONTRASTS,
+    LABELS,
+    REPLICATE,
+    REPLICATES,
+    VERDICT,
+    M,
+    best_table,
+)
 from nnsim.experiments.eta_cell import C_TRAIT, D_TRAIT, ETA, ETA_TRAIT, C, D
 from nnsim.schema import Column, Description, Headline, Kind, Role, Table, Trait, errors
 
@@ -17,16 +27,16 @@ SUMMARY = Table(
         Column("log_hypotheses", Role.EXACT),
         Column("vc_dimension", Role.EXACT, Kind.WHOLE),
         REPLICATES,
-        Column("bayes_risk", Role.EXACT, always_filled=True),
+        Column("bayes_risk", Role.EXACT, always_filled=True, label="Bayes risk $R^*$"),
         Column("best_in_class", Role.EXACT),
-        Column("train_error", Role.ESTIMATE),
+        Column("train_error", Role.ESTIMATE, label="training error"),
         *errors("train_error", "se"),
-        Column("risk", Role.ESTIMATE, always_filled=True),
+        Column("risk", Role.ESTIMATE, always_filled=True, label="true error"),
         *errors("risk", "se"),
         Column("deviation", Role.ESTIMATE),
         *errors("deviation", "se"),
-        Column("deviation_quantile"),
-        Column("p_deviation"),
+        Column("deviation_quantile", label=r"$1 - \delta$ quantile of the deviation"),
+        Column("p_deviation", label=r"$\mathrm{P}(\mathrm{deviation} > \varepsilon)$"),
         *errors("p_deviation", "lo", "hi"),
         Column("p_bound", Role.EXACT),
         Column("p_bound_loose", Role.EXACT),
@@ -66,7 +76,7 @@ DECLARATION = Description(
         Column("epsilon", Role.IDENTITY),
         Column("delta", Role.IDENTITY),
     ),
-    tables=(SUMMARY, EACH_REPLICATE, SAMPLE_SIZE, CHECKS),
+    tables=(SUMMARY, EACH_REPLICATE, SAMPLE_SIZE, CONTRASTS, best_table("risk"), CHECKS),
     traits=(
         ETA_TRAIT,
         Trait("hypothesis_class", is_family=True),
@@ -77,7 +87,6 @@ DECLARATION = Description(
         Trait("delta", symbol=r"\delta"),
     ),
     colour_order=("d", SIZE, "hypothesis_class", "epsilon", "c"),
-    axis_order=("d", SIZE, "c", "epsilon"),
     follow_d=("eta_radius",),
     headline=(
         Headline("risk ± se", "risk", with_error=True),

@@ -18,7 +18,8 @@ from nnsim.learners.erm import Fit
 from nnsim.neighbors.sample import TrainingSequence
 from nnsim.parameters import Choice, Number, Parameter
 from nnsim.schema import Description
-from nnsim.stats.intervals import Estimate
+from nnsim.stats.intervals import Estimate, Z
+from nnsim.stats.pairs import Score
 from nnsim.stats.streams import Streams
 
 if TYPE_CHECKING:
@@ -70,6 +71,15 @@ class Erm(Experiment[ErmCell]):
         from nnsim.experiments.erm.tables import build  # workers never need pandas
 
         return build(cells, rows)
+
+    def scores(
+        self, cells: Sequence[ErmCell], rows: Sequence[Floats], summary: "DataFrame"
+    ) -> list[Score]:
+        spreads = (summary["risk_hi"] - summary["risk_lo"]) / (2 * Z)
+        return [
+            Score(own[:, Fit._fields.index("risk")], spread, least=np.array([bayes]))
+            for own, spread, bayes in zip(rows, spreads, summary["bayes_risk"], strict=True)
+        ]
 
     def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
         from nnsim.experiments.erm.figures import figures

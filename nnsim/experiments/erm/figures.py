@@ -17,7 +17,6 @@ _TAIL = Figure(
     "error by more than ε, with its 95% band, under the union bound (Hoeffding's, for one "
     "hypothesis). A triangle marks the upper limit of a share too small to resolve.",
     y="p_deviation",
-    y_label=r"$\mathrm{P}(\mathrm{deviation} > \varepsilon)$",
     log=True,
     ignored_traits=("delta",),
     references=(
@@ -31,7 +30,6 @@ _DEVIATION = Figure(
     "The largest distance between training and true error over the class stays below the "
     "solid line on a share 1 - δ of training sets. Broken lines are what theory promises.",
     y="deviation_quantile",
-    y_label=r"$1 - \delta$ quantile of the deviation",
     log=True,
     ignored_traits=("epsilon",),
     references=(

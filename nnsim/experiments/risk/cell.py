@@ -8,9 +8,8 @@ from nnsim.estimators.nearest import NeighborEstimator
 from nnsim.estimators.protocol import Estimator, Problem
 from nnsim.estimators.whole_set import WholeSetEstimator
 from nnsim.experiments.eta_cell import EtaCell
-from nnsim.learners.rule import NeighborRule, Rule
+from nnsim.learners.rule import Rule
 from nnsim.neighbors.engines import ENGINES, why_not_skip
-from nnsim.parameters import Power
 
 USUAL_RULE, USUAL_METRIC, USUAL_MARGINAL = "knn", "euclidean", "uniform"
 _ALWAYS_DRAWN = 100_000
@@ -20,32 +19,43 @@ _DEAREST_DIRECT = 20  # times the drawn sets' time, past which `auto` does witho
 
 @dataclass(frozen=True, kw_only=True)
 class RiskCell(EtaCell):
+    needs_no_draws = (*EtaCell.needs_no_draws, "target_gap")
+
     rule: Rule
     engine: str  # `auto` is resolved on construction
     test_points: int
     train_error: bool
+    target_gap: tuple[float, ...]
     # How many times `test_points` the direct estimator gets; 0 if it is not used.
     direct_multiple: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.impossible():
+            return
         asked = self.engine
         if asked == "auto":
             object.__setattr__(self, "engine", "skip" if self._skipping_pays() else "draw")
-        if asked != "draw" and not self.impossible():
+        if asked != "draw":
             object.__setattr__(self, "direct_multiple", self._direct_multiple())
 
     def _nominal(self, engine: str, direct_points: int = 0) -> Problem:
         """Choices are made at a fixed size, so that they do not change with `test_points`."""
-        rule = self.rule.at(self.d, self.m)
         return Problem(
-            self.eta, rule, self.d, self.m, ENGINES[engine], _NOMINAL_TEST_POINTS, direct_points
+            self.eta,
+            self.rule,
+            self.d,
+            self.m,
+            ENGINES[engine],
+            _NOMINAL_TEST_POINTS,
+            direct_points,
         )
 
     def _seconds(self, engine: str) -> float:
         return self.estimator.cost([self._nominal(engine)], _NOMINAL_TEST_POINTS).seconds
 
     def _skipping_pays(self) -> bool:
-        if self.m <= _ALWAYS_DRAWN or self.why_not_skip() or self.impossible():
+        if self.m <= _ALWAYS_DRAWN or self.why_not_skip():
             return False
         return self._seconds("skip") < self._seconds("draw")
 
@@ -89,50 +99,52 @@ class RiskCell(EtaCell):
     def estimator(self) -> Estimator:
         return NeighborEstimator() if self.k else WholeSetEstimator()
 
-    @cached_property
+    @property
     def k(self) -> int | None:
-        return self.rule.at(self.d, self.m).neighbor_count
-
-    @property
-    def k_as_given(self) -> int | Power | None:
-        return self.rule.k if isinstance(self.rule, NeighborRule) else None
-
-    @property
-    def k_growth(self) -> Power | None:
-        """How k follows m, if it does."""
-        return self.k_as_given if isinstance(self.k_as_given, Power) else None
+        return self.rule.neighbor_count
 
     @property
     def has_limit(self) -> bool:
-        return self.problem.rule.vote_law is not None
+        return self.rule.vote_law is not None
 
     @cached_property
-    def bound_applies(self) -> bool:
-        """It is stated for Euclidean 1-NN, on the cube, with a Lipschitz eta."""
-        law, metric = self.problem.rule.vote_law, self.rule.distance_metric
-        if not (self.k == 1 and law and law.copies_one_label and metric and metric.order == 2):
+    def knn_bound_applies(self) -> bool:
+        """It is stated for plain Euclidean k-NN, on the cube, with a Lipschitz eta."""
+        metric = self.rule.distance_metric
+        if not (
+            self.rule.vote_law and self.rule.is_plain_majority and metric and metric.order == 2
+        ):
             return False
         return self.eta.lipschitz is not None and self.eta.marginal.on_cube(self.d)
+
+    @property
+    def bound_applies(self) -> bool:
+        return self.k == 1 and self.knn_bound_applies
 
     @property
     def cost_label(self) -> str:
         return f"{self.label} ({self.engine})"
 
     def will_be_empty(self, name: str) -> bool:
-        if name in ("proof", "bound", "rate_term"):
+        if name in ("proof", "bound", "rate_term", "packing_bound", "packing_term"):
             return not self.bound_applies
+        if name == "knn_bound":
+            return not self.knn_bound_applies
+        if name == "lower_bound":
+            return self.eta.lower_bound(self.d, self.m) is None
         if name.startswith(("gap", "asymptotic_risk")):
             return not self.has_limit
         return name.startswith("train_error") and not self.train_error
 
     def traits(self) -> dict[str, object]:
-        traits, marginal, metric = super().traits(), self.eta.marginal, self.rule.distance_metric
-        chosen = marginal.name != USUAL_MARGINAL and "marginal" in self.eta.config_keys
+        given, traits = self.as_given(), super().traits()
+        marginal, rule, metric = (given.get(key) for key in ("marginal", "rule", "metric"))
+        chosen = "marginal" in self.eta.config_keys and str(marginal) != USUAL_MARGINAL
         traits["marginal"] = marginal if chosen else None
         if self.rule.name != USUAL_RULE:
-            traits["rule"] = self.rule
-        traits["k"] = self.k_as_given
-        traits["metric"] = None if metric and metric.name == USUAL_METRIC else metric
+            traits["rule"] = rule
+        traits["k"] = given.get("k")
+        traits["metric"] = None if str(metric) == USUAL_METRIC else metric
         return traits
 
     def columns(self, m: int | None) -> dict[str, object]:
@@ -144,14 +156,7 @@ class RiskCell(EtaCell):
             "c": self.c,
             "m": m,
             "rule": self.rule.name,
-            "k": None if self.k_growth and m is None else self.k,
-            "k_power": self.k_growth.power if self.k_growth else None,
+            "k": self.k,
             "metric": metric.name if metric else None,
             "engine": self.engine,
         }
-
-    def parameter_columns(self, m: int | None) -> dict[str, object]:
-        columns = super().parameter_columns(m)
-        if self.k_growth:
-            columns["k_scale"] = self.k_growth.scale
-        return columns

@@ -27,12 +27,17 @@ def checks(measured: Measured) -> Iterator[Check]:
         0.0,
         hoeffding(0.5, measured.test_count) + SOBOL_ERRORS * limit.se,
     )
-    if law := measured.cell.problem.rule.vote_law:
+    if law := measured.cell.rule.vote_law:
         formula, most = law.limit_bound(bayes.value)
         allowance = ROUNDING + SOBOL_ERRORS * excess.se
         yield Check("limit_bound", f"limit <= {formula}", limit.value, most, allowance)
     if measured.bound_applies:
         yield below_bound(measured)
+        yield below_packing_bound(measured)
+    if measured.knn_bound_applies:
+        yield below_knn_bound(measured)
+    if (least := measured.cell.eta.lower_bound(measured.cell.d, measured.cell.m)) is not None:
+        yield above_lower_bound(measured, least)
     if measured.cell.direct_multiple and count > 1:
         yield direct_agrees(measured)
 
@@ -70,6 +75,41 @@ def below_bound(measured: Measured) -> Check:
     allowance = c * distance_allowance(measured) + ROUNDING * (1 + c)
     risk = measured.witness_risk
     return Check("below_bound", "risk <= bound", risk, measured.bound, allowance)
+
+
+def below_packing_bound(measured: Measured) -> Check:
+    """A box with a mass of more than `heavy` is empty in no replicate, at any scale.
+
+    Summed over scales, that caps each training set's mean distance; the test points then follow
+    Bernstein's inequality.
+    """
+    cell, count = measured.cell, measured.test_count
+    heavy = math.log(4 * cell.m * count / LEVEL) / cell.m
+    scales = max(math.ceil(-math.log2(heavy) / cell.d), 0)
+    in_empty_boxes = sum(2.0 ** (1 - j + j * cell.d) * heavy for j in range(1, scales))
+    distance = 2 * math.sqrt(cell.d) * (in_empty_boxes + 2.0 ** (1 - scales))
+    most, term = min((cell.c or 0) * distance, 1), measured.packing_term
+    allowance = max(most - term, 0) + bernstein(most / count, 2 / count)
+    gap = measured.witness_risk - measured.exact_risks.limit.value
+    return Check("below_packing_bound", "gap <= packing_term", gap, term, allowance)
+
+
+def below_knn_bound(measured: Measured) -> Check:
+    _, limit, _ = measured.exact_risks
+    allowance = hoeffding(2, measured.test_count) + SOBOL_ERRORS * limit.se
+    if measured.cell.problem.engine.shares_training_set:
+        allowance += hoeffding(1, measured.replicates)
+    risk, bound = measured.witness_risk, measured.knn_bound
+    return Check("below_knn_bound", "risk <= knn_bound", risk, bound, allowance)
+
+
+def above_lower_bound(measured: Measured, least: float) -> Check:
+    """Each lattice point is missed and guessed wrong, or not; the test points sample them."""
+    points = min(measured.cell.eta.marginal.atoms(measured.cell.d), 1e18) * measured.replicates
+    allowance = hoeffding(1, round(points)) + hoeffding(1, measured.test_count)
+    return Check(
+        "above_lower_bound", "lower_bound <= risk", least, measured.witness_risk, allowance
+    )
 
 
 def distance_allowance(measured: Measured) -> float:

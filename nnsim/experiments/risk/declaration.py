@@ -1,10 +1,21 @@
 """The risk experiment's tables, declared once."""
 
-from nnsim.experiments.common import BOUND_STATUS, CHECKS, LABELS, REPLICATE, REPLICATES, VERDICT, M
+from nnsim.experiments.common import (
+    BOUND_STATUS,
+    CHECKS,
+    CONTRASTS,
+    LABELS,
+    REPLICATE,
+    REPLICATES,
+    VERDICT,
+    M,
+    best_table,
+)
 from nnsim.experiments.eta_cell import C_TRAIT, D_TRAIT, ETA, ETA_TRAIT, C, D
 from nnsim.experiments.risk.cell import USUAL_MARGINAL, USUAL_METRIC, USUAL_RULE
 from nnsim.schema import Column, Description, Headline, Kind, Role, Table, Trait, errors
 
+DEFAULT_TARGET_GAP = 0.01
 PROOF_STEPS = ("bayes", "risk", "lipschitz", "twice_bayes", "partition", "empty_cells", "bound")
 RATE_QUANTITIES = ("nn_distance", "gap", "excess_risk")
 
@@ -13,27 +24,31 @@ SUMMARY = Table(
     (
         REPLICATES,
         Column("test_points", kind=Kind.WHOLE),
-        Column("risk", Role.ESTIMATE, always_filled=True),
+        Column("risk", Role.ESTIMATE, always_filled=True, label="expected risk $R_m$"),
         *errors("risk", "se", "lo", "hi"),
-        Column("bayes_risk", Role.EXACT, always_filled=True),
+        Column("bayes_risk", Role.EXACT, always_filled=True, label="Bayes risk $R^*$"),
         *errors("bayes_risk", "se"),
-        Column("excess_risk"),
+        Column("excess_risk", label="excess risk $R_m - R^*$"),
         *errors("excess_risk", "se"),
-        Column("asymptotic_risk", Role.EXACT),
+        Column("asymptotic_risk", Role.EXACT, label=r"limit $R_\infty$"),
         *errors("asymptotic_risk", "se"),
-        Column("gap", Role.ESTIMATE),
+        Column("gap", Role.ESTIMATE, label=r"gap $R_m - R_\infty$"),
         *errors("gap", "se", "lo", "hi"),
-        Column("rate_term", Role.EXACT),
-        Column("bound"),
+        Column("rate_term", Role.EXACT, label=r"the bound's $4c\sqrt{d}\,m^{-1/(d+1)}$"),
+        Column("bound", label=r"bound $2R^* + 4c\sqrt{d}\,m^{-1/(d+1)}$"),
         BOUND_STATUS,
-        Column("nn_distance", Role.ESTIMATE),
+        Column("nn_distance", Role.ESTIMATE, label=r"distance $\mathrm{E}\,\Vert X - X'\Vert$"),
         *errors("nn_distance", "se"),
         Column("test_error", Role.ESTIMATE),
         *errors("test_error", "se"),
-        Column("train_error", Role.ESTIMATE),
+        Column("train_error", Role.ESTIMATE, label="training error"),
         *errors("train_error", "se"),
         *errors("excess_risk", "lo", "hi"),
         Column("estimator", kind=Kind.TEXT, choices=("drawn", "direct")),
+        Column("packing_term", Role.EXACT, label=r"packing $4c\sqrt{d}\,(m+1)^{-1/d}$"),
+        Column("packing_bound", label=r"packing bound $R_\infty + 4c\sqrt{d}\,(m+1)^{-1/d}$"),
+        Column("knn_bound", label=r"$k$-NN bound $R^* + 1/\sqrt{k} + 8c\sqrt{d}\,(k/m)^{1/d}$"),
+        Column("lower_bound", Role.EXACT, label="lower bound for every rule"),
     ),
 )
 EACH_REPLICATE = Table(
@@ -52,10 +67,10 @@ PROOF = Table(
     "proof",
     (
         Column("step", kind=Kind.WHOLE, choices=tuple(range(len(PROOF_STEPS)))),
-        Column("name", kind=Kind.TEXT, choices=PROOF_STEPS),
+        Column("name", Role.IDENTITY, Kind.TEXT, choices=PROOF_STEPS),
         Column("value"),
         *errors("value", "se"),
-        Column("slack"),
+        Column("slack", label="slack added"),
         Column("holds", kind=Kind.FLAG),
         Column("fractional_value"),
         *errors("slack", "se"),
@@ -64,7 +79,7 @@ PROOF = Table(
 RATES = Table(
     "rates",
     (
-        Column("quantity", kind=Kind.TEXT, choices=RATE_QUANTITIES),
+        Column("quantity", Role.IDENTITY, Kind.TEXT, choices=RATE_QUANTITIES),
         Column("slope", Role.ESTIMATE),
         *errors("slope", "lo", "hi"),
         Column("m_from", kind=Kind.WHOLE),
@@ -74,6 +89,22 @@ RATES = Table(
     ),
     per_curve=True,
 )
+SAMPLE_SIZE = Table(
+    "sample_size",
+    (
+        Column("target_gap", Role.IDENTITY, label="target gap"),
+        Column("m_needed", Role.ESTIMATE, label="training points needed"),
+        *errors("m_needed", "lo", "hi"),
+        Column(
+            "status", kind=Kind.TEXT, choices=("found", "below_grid", "above_grid", "unresolved")
+        ),
+        Column("m_bound", Role.EXACT, label="what the bound asks for"),
+        Column("m_packing", Role.EXACT, label="what the packing bound asks for"),
+        Column("quantity", kind=Kind.TEXT, choices=("gap", "excess_risk")),
+    ),
+    per_curve=True,
+)
+
 PICTURE_POINTS = Table(
     "picture_points",
     (
@@ -114,6 +145,9 @@ DECLARATION = Description(
         EACH_REPLICATE,
         PROOF,
         RATES,
+        SAMPLE_SIZE,
+        CONTRASTS,
+        best_table("risk"),
         CHECKS,
         PICTURE_POINTS,
         PICTURE_ETA,
@@ -129,7 +163,6 @@ DECLARATION = Description(
         D_TRAIT,
     ),
     colour_order=("rule", "metric", "d", "marginal", "c"),
-    axis_order=("d", "k", "c"),
     follow_d=("eta_radius",),
     headline=(
         Headline("risk ± se", "risk", with_error=True),

@@ -10,7 +10,7 @@ from nnsim.estimators.uncertainty import GapRows, distance_estimate, gap_estimat
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.replicate import Row
 from nnsim.stats.intervals import Estimate, mean_of
-from nnsim.theory.nearest import rate_term
+from nnsim.theory.nearest import knn_term, packing_term, rate_term
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,24 @@ class Measured:
 
     @cached_property
     def exact_risks(self) -> ExactRisks:
-        return exact_risks(self.cell.eta, self.cell.d, self.cell.problem.rule.vote_law)
+        return exact_risks(self.cell.eta, self.cell.d, self.cell.rule.vote_law)
 
     @cached_property
+    def knn_bound_applies(self) -> bool:
+        return self.cell.knn_bound_applies and bool(self.rows.largest_coordinate.max() <= 1)
+
+    @property
     def bound_applies(self) -> bool:
-        return self.cell.bound_applies and bool(self.rows.largest_coordinate.max() <= 1)
+        return self.cell.bound_applies and self.knn_bound_applies
+
+    @property
+    def packing_term(self) -> float:
+        return packing_term(self.cell.c or 0, self.cell.d, self.cell.m)
+
+    @property
+    def knn_bound(self) -> float:
+        cell = self.cell
+        return self.exact_risks.bayes.value + knn_term(cell.c or 0, cell.d, cell.m, cell.k or 1)
 
     @property
     def rate_term(self) -> float:
@@ -55,7 +68,7 @@ class Measured:
     def gap_rows(self) -> GapRows:
         return GapRows(self.rows.gap, self.rows.mean_size, self.rows.root_mean_square)
 
-    @property
+    @cached_property
     def witness_risk(self) -> float:
         """From the engine's plain test points, for which the checks' inequalities are proved."""
         return self.exact_risks.limit.value + float(self.rows.witness_gap.mean())
@@ -83,7 +96,7 @@ class Measured:
             estimates["nn_distance"] = self.distance
         if cell.train_error:
             # Distinct points are their own nearest neighbours, so a measured 0 is then certain.
-            law = cell.problem.rule.vote_law
+            law = cell.rule.vote_law
             certain = cell.k == 1 and law and not cell.eta.marginal.code_digest
             retested = self.replicates * min(cell.m, cell.test_points)
             estimates["train_error"] = mean_of(rows.train_error, 0 if certain else 1 / retested)

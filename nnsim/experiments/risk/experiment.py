@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
-from nnsim.distributions.exact import exact_risks
+from nnsim.distributions.exact import exact_risks, risk_batches
 from nnsim.estimators import direct
 from nnsim.experiments.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiments.protocol import Effort, Experiment, register_experiment
 from nnsim.experiments.risk import replicate
 from nnsim.experiments.risk.cell import RiskCell
-from nnsim.experiments.risk.declaration import DECLARATION
+from nnsim.experiments.risk.declaration import DECLARATION, DEFAULT_TARGET_GAP
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.parameters import Choice, Flag, Number, Parameter, Word
 from nnsim.schema import Description
-from nnsim.stats.intervals import Estimate
+from nnsim.stats.intervals import Estimate, Z
+from nnsim.stats.pairs import Score
 from nnsim.stats.streams import Streams
 
 if TYPE_CHECKING:
@@ -32,13 +33,14 @@ class Risk(Experiment[RiskCell]):
         **ETA_GRID,
         "marginal": Parameter(Choice("marginal"), "uniform"),
         "rule": Parameter(Choice("rule"), "knn"),
-        "k": Parameter(Number(1, 10**18, whole=True, powers=Number(0, 1)), 1),
+        "k": Parameter(Number(1, 10**18, whole=True, follows_m=True), 1),
         "metric": Parameter(Choice("metric"), "euclidean"),
     }
     settings: ClassVar = {
         "engine": Parameter(Word(("auto", "draw", "skip")), "auto"),
         "test_points": Parameter(Number(1, 10**9, whole=True), 2000),
         "train_error": Parameter(Flag(), False),
+        "target_gap": Parameter(Number(0, 1, above=True), DEFAULT_TARGET_GAP, many=True),
     }
     default_replicates = 100
     precision_columns = ("risk", "gap", "excess_risk", "nn_distance", "test_error", "train_error")
@@ -77,6 +79,16 @@ class Risk(Experiment[RiskCell]):
         pairs = zip(cells, map(replicate.by_column, rows), strict=True)
         return build([Measured(*pair) for pair in pairs])
 
+    def scores(
+        self, cells: Sequence[RiskCell], rows: Sequence[Floats], summary: "DataFrame"
+    ) -> list[Score]:
+        scores, spreads = [], (summary["gap_hi"] - summary["gap_lo"]) / (2 * Z)
+        for cell, own, spread in zip(cells, map(replicate.by_column, rows), spreads, strict=True):
+            bayes, limit = risk_batches(cell.eta, cell.d, cell.rule.vote_law)
+            spread = spread if cell.has_limit else Measured(cell, own).gap.spread
+            scores.append(Score(own.gap, spread, limit, bayes))
+        return scores
+
     def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
         from nnsim.experiments.risk.figures import figures
         from nnsim.experiments.risk.findings import findings
@@ -89,7 +101,7 @@ class Risk(Experiment[RiskCell]):
         if not effort.precision or effort.precision.column not in ("risk", "excess_risk"):
             return
         for cell in cells:
-            known = exact_risks(cell.eta, cell.d, cell.problem.rule.vote_law)
+            known = exact_risks(cell.eta, cell.d, cell.rule.vote_law)
             part = known.limit if effort.precision.column == "risk" else known.excess
             if not effort.precision.met_by(part):
                 yield (

@@ -6,31 +6,39 @@ from dataclasses import replace
 import pandas as pd
 
 from nnsim.experiments.common import BAYES_LINE, TRAIN_ERROR
+from nnsim.experiments.risk.declaration import DECLARATION
 from nnsim.schema import Figure, Reference
 
 _POWER = r"\sqrt{d}\,m^{-1/(d+1)}$"
+
+
+def _line(column: str, style: str) -> Reference:
+    return Reference(column, DECLARATION.column("summary", column).label, style)
+
 
 _RISK = Figure(
     "risk",
     "Expected risk",
     "The mean error on new points, with its 95% band, beside the Bayes risk.",
     y="risk",
-    y_label="expected risk $R_m$",
     references=(
         BAYES_LINE,
-        Reference("asymptotic_risk", r"limit $R_\infty$", "solid"),
+        _line("asymptotic_risk", "solid"),
+        _line("lower_bound", "dashed"),
         Reference("bayes_risk", "$2R^*$", "dashdot", times=2.0, where={"k": (1,)}),
     ),
-    strip=Reference("bound", f"bound $2R^* + 4c{_POWER}", "dashed"),
+    strip=_line("bound", "dashed"),
 )
 _GAP = Figure(
     "gap",
     "Gap to the limit",
     "How far the risk still is from its limit. A straight line is a power law.",
     y="gap",
-    y_label=r"$R_m - R_\infty$",
     log=True,
-    references=(Reference("rate_term", f"the bound's $4c{_POWER}", "dashed"),),
+    references=tuple(
+        replace(_line(column, style), always_fits=True)
+        for column, style in [("rate_term", "dashed"), ("packing_term", "dashdot")]
+    ),
     slope_table="rates",
 )
 _EXCESS_RISK = Figure(
@@ -39,10 +47,15 @@ _EXCESS_RISK = Figure(
     "A curve that levels off belongs to a rule that never reaches the Bayes risk, as any fixed "
     "k does under label noise. One that keeps falling is on its way there.",
     y="excess_risk",
-    y_label="$R_m - R^*$",
     log=True,
     references=(
-        Reference("bound", f"the bound's $R^* + 4c{_POWER}", "dashed", minus="bayes_risk"),
+        Reference(
+            "knn_bound",
+            r"$k$-NN bound $1/\sqrt{k} + 8c\sqrt{d}\,(k/m)^{1/d}$",
+            "dashed",
+            minus="bayes_risk",
+        ),
+        _line("lower_bound", "dashdot"),
     ),
     slope_table="rates",
 )
@@ -51,7 +64,6 @@ _DISTANCE = Figure(
     "Distance to the nearest neighbour",
     "The flatter the line, the more points it takes to bring a neighbour close.",
     y="nn_distance",
-    y_label=r"$\mathrm{E}\,\Vert X - X'\Vert$",
     log=True,
     ignored_traits=("rule", "k", "eta", "c"),
     references=(Reference("rate_term", f"the bound's $4{_POWER}", "dashed", over="c"),),
@@ -66,9 +78,31 @@ _PROOF = Figure(
     table="proof",
     where={"step": (2, 3, 4, 5, 6)},
     y="slack",
-    y_label="slack added",
     log=True,
-    colour_columns=("step", "name"),
+    colour="name",
+    spellings={
+        "lipschitz": "step 2: Lipschitz",
+        "twice_bayes": "step 3: twice the Bayes risk",
+        "partition": "step 4: a box's diagonal",
+        "empty_cells": "step 5: empty boxes",
+        "bound": "step 6: the constant 4",
+    },
+)
+_SAMPLE_SIZE = Figure(
+    "sample_size",
+    "Training points needed",
+    "The m at which the gap reaches its target, beside the m that each bound asks for. A straight "
+    "line means that each dimension multiplies it. Curves whose grid does not reach it are absent.",
+    table="sample_size",
+    x="d",
+    y="m_needed",
+    log=True,
+    may_be_zero=False,
+    log_x=False,
+    references=(
+        Reference("m_bound", "what the bound asks for", "dashed", always_fits=True),
+        Reference("m_packing", "what the packing bound asks for", "dashdot", always_fits=True),
+    ),
 )
 _REGIONS = Figure(
     "regions",
@@ -103,13 +137,10 @@ def figures(tables: Mapping[str, pd.DataFrame]) -> Iterator[Figure]:
     distance = _DISTANCE
     if (summary["marginal"] == summary["eta"]).any():  # an eta that brings its own marginal
         distance = replace(distance, ignored_traits=("rule", "k"))
-    for figure in (_GAP, _EXCESS_RISK, distance):
-        yield (
-            _captioned(figure, "Dashed lines are the most that the bound allows.")
-            if bounded
-            else figure
-        )
-    yield from (_PROOF, TRAIN_ERROR, _REGIONS, _PARTITION)
+    yield _GAP
+    if summary["d"].nunique() > 1:
+        yield _SAMPLE_SIZE
+    yield from (_EXCESS_RISK, distance, _PROOF, TRAIN_ERROR, _REGIONS, _PARTITION)
 
 
 def _captioned(figure: Figure, sentence: str) -> Figure:

@@ -27,10 +27,11 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
         return {}
     chosen = min(square, key=lambda cell: (not cell.bound_applies, cell.c == 0, cell.k or np.inf))
     m = max(_M, 4 * _k_of(chosen))
-    cell = replace(chosen, m=m, engine="draw", train_error=False)
+    cell = replace(chosen, m=m, engine="draw", train_error=False, given=())
     streams, training, shown = _training_set(cell)
+    eta = cell.eta.in_replicate(streams)
     half = 1.0 if cell.eta.marginal.on_cube(2) else 1.05 * float(np.abs(training.x).max())
-    labels = cell.eta.labels(training).astype(int)
+    labels = eta.labels(training).astype(int)
     points = pd.DataFrame(np.vstack([training.x, *shown.values()]), columns=["x1", "x2"]).assign(
         kind=["training"] * m + list(shown),
         label=pd.array([*labels, *[None] * len(shown)], dtype="Int64"),
@@ -39,7 +40,7 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
     mesh = _mesh(half, _ETA_SIDE)
     frames = {
         "picture_points": points,
-        "picture_eta": pd.DataFrame({"x1": mesh[:, 0], "x2": mesh[:, 1], "value": cell.eta(mesh)}),
+        "picture_eta": pd.DataFrame({"x1": mesh[:, 0], "x2": mesh[:, 1], "value": eta(mesh)}),
         "picture_regions": _regions(cell, streams, half),
     }
     identity = tidy.identities(DECLARATION, [cell])
@@ -47,7 +48,7 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
 
 
 def _k_of(cell: RiskCell) -> int:
-    return cell.rule.at(2, _M).neighbor_count or 1
+    return cell.k or 1
 
 
 def _training_set(cell: RiskCell) -> tuple[Streams, Points, dict[str, Floats]]:
@@ -83,7 +84,9 @@ def _regions(cell: RiskCell, streams: Streams, half: float) -> pd.DataFrame:
     """Each row of pixels, as runs of one prediction."""
     mesh, pixel = _mesh(half, _REGION_SIDE), half / _REGION_SIDE
     sample = Sample(streams, cell.eta.marginal, Points(mesh, np.zeros(len(mesh))))
-    votes = next(cell.estimator.observe([cell.problem], sample))[1].votes.astype(int)
+    votes = next(cell.estimator.observe([cell.problem.in_replicate(streams)], sample))[
+        1
+    ].votes.astype(int)
     starts = np.flatnonzero((np.diff(votes, prepend=-1) != 0) | (mesh[:, 0] == mesh[0, 0]))
     ends = np.append(starts[1:], len(mesh)) - 1
     return pd.DataFrame(

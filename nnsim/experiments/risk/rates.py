@@ -33,11 +33,15 @@ def _replicates(point: Measured, quantity: str) -> Floats:
 
 
 def _predicted(cell: RiskCell, quantity: str) -> float | None:
+    if any(not name.startswith(("k", "rule_")) for name in cell.powers):
+        return None
     if quantity == "nn_distance" and cell.eta.marginal.coordinate_law:
         return -1 / cell.d
-    law, eta = cell.problem.rule.vote_law, cell.eta
+    law, eta = cell.rule.vote_law, cell.eta
     flat = cell.c == 0 or eta.swing == 0
-    if quantity != "gap" or law is None or flat or cell.k_growth or not eta.marginal.is_uniform:
+    if quantity != "gap" or law is None or flat or cell.powers:
+        return None
+    if "marginal" in eta.config_keys and not eta.marginal.is_uniform:
         return None
     order = eta.gap_order(cell.d, law.labels_needed)
     return None if order is None else -order / cell.d

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from nnsim.arrays import Bools, Floats
-from nnsim.distributions.source import Points
+from nnsim.distributions.source import Points, Source
 from nnsim.estimators import direct
 from nnsim.estimators.protocol import Observation, Terms, gap_terms
 from nnsim.experiments.risk.cell import RiskCell
@@ -31,9 +31,7 @@ class Row(NamedTuple, Generic[T]):
     train_error: T
     label_variance: T  # of test_error, given the points
     label_step: T  # the most that one label can move test_error
-    lipschitz_excess: (
-        T  # the most by which a test point's gap, or change in eta, exceeds c·distance
-    )
+    lipschitz_excess: T  # the most by which a gap or a change in eta exceeds c·distance
     largest_coordinate: T  # of a test point, where the marginal may leave the cube
 
 
@@ -49,9 +47,11 @@ def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
     training = sample.training().read(retested) if retested else None
     largest = 1.0 if marginal.coordinate_law else np.abs(sample.test.x).max()
     rows = np.empty((len(cells), len(Row._fields)))
-    problems = [cell.problem for cell in cells]
+    problems = [cell.problem.in_replicate(streams) for cell in cells]
     for position, seen in first.estimator.observe(problems, sample):
-        rows[position] = _row(cells[position], seen, sample.test, training, largest)
+        rows[position] = _row(
+            cells[position], problems[position].eta, seen, sample.test, training, largest
+        )
     for position, terms in direct.measure(problems, streams):
         rows[position, : len(terms)] = terms
     return rows
@@ -59,6 +59,7 @@ def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
 
 def _row(
     cell: RiskCell,
+    source: Source,
     seen: Observation,
     test: Points,
     training: Points | None,
@@ -73,7 +74,7 @@ def _row(
             moved = np.maximum(terms, np.abs(seen.chance - seen.limit_chance))
             lipschitz_excess = (moved.max(axis=0) - (cell.c or 0) * seen.distance).max()
     if training:
-        labels = cell.eta.labels(training.take(slice(cell.m)))
+        labels = source.labels(training.take(slice(cell.m)))
         train_error = _share(seen.votes[n:] != labels)
     witness = Terms.of(terms)
     return Row(

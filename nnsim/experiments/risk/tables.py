@@ -8,9 +8,16 @@ import pandas as pd
 from nnsim.arrays import Floats
 from nnsim.experiments import tidy
 from nnsim.experiments.common import CHECKS
-from nnsim.experiments.risk import pictures, proof, rates
+from nnsim.experiments.risk import pictures, proof, rates, sample_size
 from nnsim.experiments.risk.checks import below_bound, checks
-from nnsim.experiments.risk.declaration import DECLARATION, EACH_REPLICATE, PROOF, RATES, SUMMARY
+from nnsim.experiments.risk.declaration import (
+    DECLARATION,
+    EACH_REPLICATE,
+    PROOF,
+    RATES,
+    SAMPLE_SIZE,
+    SUMMARY,
+)
 from nnsim.experiments.risk.estimates import Measured
 
 
@@ -25,6 +32,7 @@ def build(measured: Sequence[Measured]) -> dict[str, pd.DataFrame]:
         "replicates": tidy.replicates(EACH_REPLICATE, of_cells, list(map(_replicates, measured))),
         "proof": tidy.table(PROOF, of_cells, map(proof.lines, proofs)),
         "rates": tidy.table(RATES, of_curves, map(rates.lines, curves)),
+        "sample_size": tidy.table(SAMPLE_SIZE, of_curves, map(sample_size.lines, curves)),
         "checks": tidy.table(CHECKS, of_cells, map(_checks, measured, proofs)),
         **pictures.tables(cells),
     }
@@ -43,6 +51,11 @@ def _summary(point: Measured) -> tidy.Line:
         status = "vacuous" if point.bound >= 1 else "holds"
         line["bound_status"] = status if below_bound(point).passed else "violated"
         line |= {"rate_term": point.rate_term, "bound": point.bound}
+        line["packing_term"] = point.packing_term
+        line["packing_bound"] = point.exact_risks.limit.value + point.packing_term
+    if point.knn_bound_applies:
+        line["knn_bound"] = point.knn_bound
+    line["lower_bound"] = point.cell.eta.lower_bound(point.cell.d, point.cell.m)
     return line
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from nnsim.output.figures.canvas import Chart
 from nnsim.output.figures.curves import curves
 from nnsim.output.figures.pictures import partition, regions
+from nnsim.output.figures.style import Chart
 from nnsim.output.outcome import Outcome
 
 _DRAWERS = {"curves": curves, "regions": regions, "partition": partition}

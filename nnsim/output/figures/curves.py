@@ -1,88 +1,133 @@
-"""A measured column against m or a trait, beside lines from theory."""
+"""One column against another, beside lines from theory."""
 
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
-from nnsim.output.figures.canvas import Canvas, Chart
-from nnsim.output.figures.layout import Layout, Panel
+from nnsim.arrays import Floats
+from nnsim.errors import ConfigError
+from nnsim.output.figures.canvas import Canvas, Surface
+from nnsim.output.figures.layout import Layout, Panel, axis_label
+from nnsim.output.figures.marks import Marks, numbers
+from nnsim.output.figures.style import DASHES, Chart, typeset
 from nnsim.output.outcome import Outcome
 from nnsim.schema import Figure, Reference
 
 _STRIP, _GUIDE = "strip line", "slope guide"  # columns that are added for drawing
+_GUIDE_LINE = Reference(_GUIDE, "predicted slope", "dotted")
+_NEW_FIGURE = Surface()
 
 
-def curves(figure: Figure, outcome: Outcome) -> Chart | None:
+def curves(
+    figure: Figure, outcome: Outcome, surface: Surface = _NEW_FIGURE, heading: str | None = None
+) -> Chart | None:
+    """By default the heading is the title, over all that the curves have in common."""
     rows = _drawable(figure, outcome.tables[figure.table])
     if rows.empty:
         return None
-    references = {f"line {number}": line for number, line in enumerate(figure.references)}
-    rows = rows.assign(**{name: _values(rows, line) for name, line in references.items()})
+    lines = {f"line {number}": line for number, line in enumerate(figure.references)}
+    rows = rows.assign(**{name: _values(rows, line) for name, line in lines.items()})
     # Of the rows that differ only in an ignored trait, the first is drawn: let it have the lines.
-    if figure.ignored_traits and references:
-        rows = rows.sort_values(list(references), key=lambda line: line.isna(), kind="stable")
-    if figure.colour_columns:
-        rows = rows.sort_values(figure.colour_columns[0], kind="stable")
+    if figure.ignored_traits and lines:
+        rows = rows.sort_values(list(lines), key=lambda line: line.isna(), kind="stable")
     rows[_STRIP] = _values(rows, figure.strip) if figure.strip else np.nan
     rows[_GUIDE] = _slope_guide(rows, outcome.tables.get(figure.slope_table), figure.y)
-
     layout = Layout(outcome.description, rows, figure)
-    has_strip = any(_strip_values(panel).notna().any() for panel in layout.panels)
-    canvas = Canvas(layout, figure.y_label, figure.log, has_strip)
-    if figure.hollow:
-        canvas.key(figure.hollow_labels[0], marker="o")
-    for axes, panel in canvas:
-        canvas.measured(axes, panel, figure.y)
-        if figure.hollow:
-            canvas.measured(axes, panel, figure.hollow, hollow=figure.hollow_labels[1])
-        for name, line in references.items():
-            canvas.reference(axes, panel, name, line.label, line.style)
-        # Later lines may leave the panel, so that they do not squash the measurements.
-        low, high = figure.y_range or axes.get_ylim()
-        axes.set_ylim(low, high)
-        canvas.reference(axes, panel, _GUIDE, "predicted slope", "dotted")
-    if figure.strip and has_strip:
-        _draw_strips(canvas, figure.strip)
-    caption = figure.caption
-    if rows[_GUIDE].notna().any():
-        caption += (
-            " Dotted lines, set a little below the data, have the slope that theory predicts."
+    if surface.axes and len(layout.panels) > 1:
+        raise ConfigError(
+            f"this needs {len(layout.panels)} panels, and ax is one; narrow it with where"
         )
-    return canvas.chart(figure.name, figure.title, caption)
+    canvas = Canvas(layout, surface, strip=bool(rows[_STRIP].notna().any()))
+    names = {
+        y: axis_label(outcome.description, figure.table, y) for y in (figure.y, *figure.more_y)
+    }
+    canvas.dress(figure.y_label or names[figure.y], figure.log_x, figure.log)
+    for axes, panel in zip(canvas.axes, layout.panels, strict=True):
+        _draw_panel(canvas, axes, panel, figure, names, lines)
+    if figure.strip and canvas.strips:
+        _draw_strips(canvas, figure.strip)
+    if heading is None:
+        shared = typeset(
+            layout.labels.unusual(layout.shared),
+            int(11 * canvas.figure.get_figwidth()),
+            layout.labels,
+        )
+        heading = "\n".join(filter(None, [figure.title, shared, layout.note]))
+    canvas.finish(heading)
+    caption = figure.caption
+    if layout.x == "m" and rows[_GUIDE].notna().any():
+        caption += " Dotted lines, a little below the data, have the slope that theory predicts."
+    return Chart(figure.name, figure.title, caption, canvas.figure)
+
+
+def _draw_panel(
+    canvas: Canvas,
+    axes: Axes,
+    panel: Panel,
+    figure: Figure,
+    names: Mapping[str, str],
+    lines: Mapping[str, Reference],
+) -> None:
+    marks = Marks(canvas, axes, panel)
+    only_resolved = figure.log and figure.may_be_zero
+    for number, (column, name) in enumerate(names.items()):
+        dashes = DASHES[list(DASHES)[number % len(DASHES)]]
+        style = {"mfc": "white", "ls": dashes} if number else {}
+        marks.measured(column, only_resolved, **style)
+        if len(names) > 1:
+            canvas.key(name, marker="o", **style)
+    if figure.level is not None:
+        axes.axhline(figure.level, color="0.15", lw=0.8)
+    axes.set_xlim(axes.get_xlim())
+    marks.fit(lines.items(), figure.y_range)
+    marks.unresolved()
+    for column, line in lines.items():
+        marks.reference(column, line)
+    if canvas.layout.x == "m":
+        marks.reference(_GUIDE, _GUIDE_LINE)
 
 
 def _matching(rows: pd.DataFrame, where: Mapping[str, Sequence[int]]) -> pd.Series:
     matches = pd.Series(True, rows.index)
     for column, allowed in where.items():
-        matches &= rows[column].isin(allowed).astype(bool)
+        matches &= np.isin(numbers(rows, column), allowed)
     return matches
 
 
 def _drawable(figure: Figure, table: pd.DataFrame) -> pd.DataFrame:
-    needed = [column for column in (figure.y, figure.hollow) if column]
+    needed, y = [figure.y, *figure.more_y], figure.y
     if not set(needed) <= set(table.columns):
         return table[:0]
-    rows = table[_matching(table, figure.where)].dropna(subset=needed)
+    if figure.band_where:
+        flagged = table[y].where(table[figure.band_where].astype(bool)).groupby(table["group"])
+        ends = {f"{y}_lo": flagged.transform("min"), f"{y}_hi": flagged.transform("max")}
+        table = table.assign(**ends)
+    rows = table[_matching(table, figure.where)]
+    if any(rows[column].isna().all() for column in needed):
+        return rows[:0]
+    rows = rows.dropna(subset=[y, *filter(None, [figure.x])])
     if figure.log:
-        rows = rows[rows.filter([figure.y, f"{figure.y}_hi"]).max(axis=1) > 0]
-    return rows[np.isfinite(rows[figure.x].to_numpy(float))] if figure.x else rows
+        rows = rows[rows.filter([y, f"{y}_hi"]).max(axis=1) > 0]
+    if figure.x and pd.api.types.is_numeric_dtype(rows[figure.x]):
+        x = numbers(rows, figure.x)
+        rows = rows[np.isfinite(x) & ((x > 0) | (not figure.log_x))]
+    return rows
 
 
-def _values(rows: pd.DataFrame, line: Reference) -> pd.Series:
-    numbers = rows.reindex(columns=[line.column, *filter(None, [line.minus, line.over])]).astype(
-        float
-    )
-    values = numbers[line.column].mul(line.times)
-    if line.minus:
-        values -= numbers[line.minus]
-    if line.over:
-        values /= numbers[line.over].where(numbers[line.over] > 0)
-    values[~_matching(rows, line.where)] = np.nan
-    return cast(pd.Series, values)
+def _values(rows: pd.DataFrame, line: Reference) -> Floats:
+    """Empty where the table lacks a column, as one of an earlier format may."""
+
+    def column(name: str, unused: float) -> Floats:
+        if name in rows:
+            return numbers(rows, name)
+        return np.full(len(rows), np.nan if name else unused)
+
+    divisor = column(line.over, 1)
+    values = line.times * column(line.column, 0) - column(line.minus, 0)
+    return values / np.where(_matching(rows, line.where) & (divisor > 0), divisor, np.nan)
 
 
 def _slope_guide(rows: pd.DataFrame, rates: pd.DataFrame | None, quantity: str) -> pd.Series:
@@ -100,27 +145,19 @@ def _slope_guide(rows: pd.DataFrame, rates: pd.DataFrame | None, quantity: str) 
     return pd.Series(np.exp(level + slope * np.log(m)) / 2, rows.index)
 
 
-def _strip_values(panel: Panel) -> pd.Series:
-    return pd.concat([series.rows[_STRIP] for series in panel.series])
-
-
 def _draw_strips(canvas: Canvas, line: Reference) -> None:
-    for strip, (axes, panel) in zip(canvas.strips, canvas, strict=True):
-        for either in (axes, strip):
-            canvas.reference(either, panel, _STRIP, line.label, line.style)
-        _dress_strip(strip, _strip_values(panel))
+    for strip, panel in zip(canvas.strips, canvas.layout.panels, strict=True):
+        bounds = np.concatenate([numbers(series.rows, _STRIP) for series in panel.series])
+        if not len(bounds := bounds[bounds > 0]):
+            strip.set_axis_off()
+            continue
+        low, high = min(bounds.min(), 1) / 1.3, max(bounds.max(), 1) * 1.3
+        strip.set_yscale("log")
+        strip.set_ylim(low, high)
+        Marks(canvas, strip, panel).reference(_STRIP, line)
+        strip.axhspan(1, high, color="0.92", lw=0, zorder=0)
+        strip.minorticks_off()
+        strip.yaxis.set_major_locator(LogLocator(2 if high < 100 * low else 10, numticks=5))
+        strip.yaxis.set_major_formatter("{x:g}")
+        canvas.key("1 or more: the bound says nothing", color="0.92", lw=8)
     canvas.strips[0].set_ylabel(line.column)
-
-
-def _dress_strip(strip: Axes, bounds: pd.Series) -> None:
-    bounds = bounds[bounds > 0]
-    if bounds.empty:
-        strip.set_axis_off()
-        return
-    low, high = min(bounds.min(), 1) / 1.3, max(bounds.max(), 1) * 1.3
-    strip.set_yscale("log")
-    strip.set_ylim(low, high)
-    strip.axhspan(1, high, color="0.92", lw=0, zorder=0)
-    strip.minorticks_off()
-    strip.yaxis.set_major_locator(LogLocator(2 if high < 100 * low else 10, numticks=5))
-    strip.yaxis.set_major_formatter("{x:g}")

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from nnsim import schema
-from nnsim.output.figures.canvas import COLOURS, Chart, typeset
+from nnsim.output.figures.style import COLOURS, Chart, typeset
 from nnsim.output.labels import Labels
 from nnsim.output.outcome import Outcome
 

@@ -1,0 +1,151 @@
+"""Reading `baseline` and `best_over`, and finding the cells that they compare."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from nnsim.config.nodes import Node, suggest
+from nnsim.config.values import axis, mapping
+from nnsim.experiments.cell import Cell
+from nnsim.experiments.comparisons import Comparisons
+from nnsim.experiments.protocol import AnyExperiment
+from nnsim.parameters import Choice, Parameter, spell
+from nnsim.registry import DEFINITIONS, Family
+from nnsim.wording import count
+
+log = logging.getLogger("nnsim")
+
+KEYS_BY_TABLE = {"contrasts": "baseline", "best": "best_over"}
+Coordinates = dict[str, object]  # a cell's grid values, and as `rule_bandwidth` their parameters
+
+
+def read(
+    given: Mapping[str, Node], experiment: AnyExperiment, cells: Sequence[Cell]
+) -> Comparisons:
+    if not given.keys() & KEYS_BY_TABLE.values():
+        return Comparisons()
+    grid = _Grid(experiment, cells)
+    baselines = grid.baselines(given["baseline"]) if "baseline" in given else {}
+    groups, entries = grid.groups(given["best_over"]) if "best_over" in given else ({}, [])
+    return Comparisons(baselines, groups, entries)
+
+
+class _Grid:
+    def __init__(self, experiment: AnyExperiment, cells: Sequence[Cell]) -> None:
+        self._cells, self._declared = cells, dict(experiment.grid)
+        self._owners: dict[str, str] = {}  # the grid key of each parameter
+        self._keys_used: dict[str, set[tuple[str, ...]]] = defaultdict(set)  # by a key's families
+        self._points = [self._coordinates(cell, experiment.grid) for cell in cells]
+
+    def _coordinates(self, cell: Cell, keys: Iterable[str]) -> Coordinates:
+        given, point = cell.as_given(), Coordinates()
+        for key in (key for key in keys if key in given):
+            value, kind = given[key], self._declared[key].kind
+            point[key] = value.name.lower() if isinstance(value, Family) else value
+            if isinstance(value, Family) and isinstance(kind, Choice):
+                self._keys_used[key].add(value.config_keys)
+                definition = DEFINITIONS[kind.role].get(value.name.lower())
+                for name, parameter in value.parameters.items() if definition else ():
+                    assert definition
+                    column = f"{key}_{name}".lower()
+                    point[column], self._owners[column] = parameter, key
+                    self._declared[column] = definition.parameters[name]
+        return point
+
+    def _name(self, word: str, node: Node, key: str) -> str:
+        """A grid key or a parameter: `rule.bandwidth`, `rule_bandwidth` or just `bandwidth`."""
+        word = word.strip().lower().replace(".", "_")
+        if word in self._declared:
+            return word
+        fitting = [name for name, owner in self._owners.items() if name == f"{owner}_{word}"]
+        if len(fitting) != 1:
+            hint = suggest(word, fitting or self._declared)
+            raise node.error(key, f"{word} is not one key or parameter of this grid; {hint}")
+        return fitting[0]
+
+    def _wanted(self, node: Node) -> Coordinates:
+        wanted = Coordinates()
+        items = list(mapping(node, "baseline", "{k: 1}").items())
+        for word, item in items:
+            name = self._name(word, item, "baseline")
+            declared = self._declared[name]
+            if not isinstance(declared.kind, Choice):
+                wanted[name] = _one_value(item, declared, f"baseline.{word}")
+            elif isinstance(item.value, dict):
+                items += [
+                    (name if k == "family" else f"{name}_{k}", v) for k, v in item.value.items()
+                ]
+            else:
+                wanted[name] = item.text.strip().lower()
+            if name in wanted and all(wanted[name] != point.get(name) for point in self._points):
+                values = dict.fromkeys(spell(p[name]) for p in self._points if name in p)
+                hint = f"the grid has {name} = {', '.join(list(values)[:12]) or 'nothing'}"
+                raise item.error("baseline", f"picks no cell; {hint}")
+        return wanted
+
+    def baselines(self, node: Node) -> dict[int, int]:
+        """A cell's baseline has the wanted values, and agrees with it in all else that both use."""
+        wanted, baselines = self._wanted(node), {}
+        picked = {i for i, point in enumerate(self._points) if wanted.items() <= point.items()}
+        if not picked:
+            raise node.error("baseline", "picks no cell: none has all of these values")
+        shapes = {tuple(self._points[i]) for i in picked}
+        indexes: dict[tuple[object, ...], dict[tuple[object, ...], list[int]]] = {}
+        for position, point in enumerate(self._points):
+            matches = []
+            for shape in shapes if position not in picked else ():
+                shared = [name for name in shape if name in point and name not in wanted]
+                if (shape, *shared) not in indexes:
+                    alike = (i for i in sorted(picked) if tuple(self._points[i]) == shape)
+                    indexes[shape, *shared] = self._by_values(alike, shared)
+                matches += indexes[shape, *shared].get(tuple(point[name] for name in shared), [])
+            if len(matches) > 1:
+                first, second = (self._cells[i].label for i in sorted(matches)[:2])
+                raise node.error("baseline", f"could be {first} or {second}; give more values")
+            if matches:
+                baselines[position] = matches[0]
+        if not baselines:
+            raise node.error("baseline", "no other cell differs from it in just these keys")
+        if without := len(self._points) - len(picked) - len(baselines):
+            log.warning("%s: the grid has no baseline for %s", node.where, count(without, "cell"))
+        return baselines
+
+    def _by_values(
+        self, positions: Iterable[int], names: Sequence[str]
+    ) -> dict[tuple[object, ...], list[int]]:
+        found = defaultdict(list)
+        for position in positions:
+            found[tuple(self._points[position].get(name) for name in names)].append(position)
+        return found
+
+    def groups(self, node: Node) -> tuple[dict[str, list[int]], list[str]]:
+        """The cells of each group by its label, and what sets each cell apart within its group."""
+        items = node.value if isinstance(node.value, list) else [node]
+        if not items or not all(item.text for item in items):
+            raise node.wrong("best_over", "a list of keys such as [k]")
+        over = {self._name(item.text, item, "best_over") for item in items}
+        # Rules compete with all their parameters, and with the keys that only some of them use.
+        for used in [
+            list(map(set, self._keys_used[key])) for key in over if key in self._keys_used
+        ]:
+            over |= set.union(*used) - set.intersection(*used)
+        over |= {name for name, owner in self._owners.items() if owner in over}
+        varying = [n for n in self._declared if len({p[n] for p in self._points if n in p}) > 1]
+        shared, own = [n for n in varying if n not in over], [n for n in varying if n in over]
+        groups = defaultdict(list)
+        for position, point in enumerate(self._points):
+            groups[_label(point, shared or ["m"] * ("m" not in over)) or "all"].append(position)
+        if len(groups) == len(self._points):
+            log.warning("%s: best_over: no two cells differ only in these keys", node.where)
+        return groups, [_label(point, own) for point in self._points]
+
+
+def _one_value(node: Node, declared: Parameter, key: str) -> object:
+    values = axis(node, declared, key)
+    if len(values) > 1:
+        raise node.wrong(key, "one value")
+    return values[0]
+
+
+def _label(point: Coordinates, names: Sequence[str]) -> str:
+    return " ".join(f"{name}={spell(point[name])}" for name in names if name in point)
