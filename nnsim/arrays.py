@@ -9,3 +9,4 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Labels = Bools | Ints  # of two classes, or numbered from 0

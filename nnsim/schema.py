@@ -161,8 +161,8 @@ class Description:
         declared = (*self.identity, *self.table(table).columns)
         return next((c for c in declared if c.name == name), Column(name, Role.IDENTITY))
 
-    def to_json(self) -> dict[str, object]:
-        return dataclasses.asdict(self)
+    def to_json(self) -> object:
+        return _as_data(self)
 
     @classmethod
     def from_json(cls, data: object) -> "Description":
@@ -170,8 +170,18 @@ class Description:
         return typing.cast(Description, _rebuild(cls, data))
 
 
+def _as_data(value: object) -> object:
+    """Without the fields that have their default."""
+    if isinstance(value, tuple):
+        return [_as_data(item) for item in value]
+    if not dataclasses.is_dataclass(value):
+        return value
+    given = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+    return {field.name: _as_data(item) for field, item in given if item not in (field.default, {})}
+
+
 def _rebuild(kind: Any, data: Any) -> object:
-    """The value of type `kind` that `dataclasses.asdict` and JSON turned into `data`."""
+    """The value of type `kind` that `_as_data` and JSON turned into `data`."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is tuple:
         return tuple(_rebuild(arguments[0], item) for item in data)

@@ -21,7 +21,7 @@ def check_list(items: list[Node], key: str, whole: bool) -> None:
     """Refuse [1,000], and spacing that sets numbers apart, as in [0,5, 1,5]."""
     words = "".join(("," if item.glued else " ") + item.text for item in items).split()
     number = _THOUSANDS if whole else f"{_THOUSANDS}|{_DECIMAL}"
-    for word in words:
+    for word in words if len(items) > 1 else ():
         zero_first = re.search(r"(^|,)[-+]?\d+,0\d+(e[-+]?\d+)?(,|$)", word)
         if zero_first or (len(words) > 1 and re.fullmatch(number, word)):
             one = "leave it out" if whole else f"write {word.replace(',', '.')}"

@@ -100,7 +100,7 @@ def _entry(entry: Node, origin: str, table: Table, identity: DataFrame) -> Expec
     where = mapping(given["where"], "expect.where", "{d: 1}") if "where" in given else {}
     spelled = {column.lower(): column for column in [*identity, *table.column_names]}
     numeric = [c.name for c in table.columns if c.kind in (Kind.NUMBER, Kind.WHOLE)]
-    numeric += [name for name in identity if is_numeric_dtype(identity[name])]
+    numeric += [str(name) for name, values in identity.items() if is_numeric_dtype(values)]
     errors.unknown_keys(where, spelled, "expect.where")
     if "column" not in given or not given.keys() & _CONDITIONS:
         errors.add(entry.error("expect", f"needs a column and one of {', '.join(_CONDITIONS)}"))

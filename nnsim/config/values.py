@@ -49,7 +49,7 @@ def single(node: Node, kind: Number | Word | Flag, key: str) -> Any:
     return value if kind.whole else float(value)
 
 
-def setting(node: Node, parameter: Parameter, key: str) -> object:
+def setting(node: Node, parameter: Parameter, key: str) -> Any:
     """The value of a key that all cells share."""
     if parameter.many:
         return tuple(sorted(axis(node, parameter, key)))

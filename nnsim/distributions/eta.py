@@ -1,12 +1,13 @@
 """Sources that know the chance of each label. A family needs only `__call__`."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from nnsim.arrays import Bools, Floats
+from nnsim.arrays import Floats, Labels
+from nnsim.distributions.marginals import Uniform
 from nnsim.distributions.places import Feature, Places
 from nnsim.distributions.quadrature import Nodes, line
 from nnsim.distributions.source import Points, Source
@@ -25,9 +26,12 @@ class Eta(Source):
 
     @abstractmethod
     def __call__(self, x: Floats) -> Floats:
-        """eta at each point; coordinates are on the last axis."""
+        """eta at each point; coordinates are on the last axis.
 
-    def labels(self, points: Points) -> Bools:
+        With more than two classes, the result has a last axis too: the chance of each.
+        """
+
+    def labels(self, points: Points) -> Labels:
         return points.labels(self(points.x))
 
     @property
@@ -44,7 +48,7 @@ class Eta(Source):
         """At least the largest |2·eta - 1|."""
         return 1.0
 
-    def gap_order(self, d: int, labels_needed: int) -> int | None:
+    def gap_order(self, d: int, labels_needed: int) -> float | None:
         """The power of the neighbours' distance with which the gap shrinks, if that is known.
 
         It is for the uniform marginal or the family's own, and a vote won by this many labels.
@@ -59,6 +63,12 @@ class Eta(Source):
         if d < (self.coordinates_read or 0):
             return f"{self.name} needs d of at least {self.coordinates_read}"
         return None
+
+    def on_flat(self, dim: int, d: int) -> "Eta":
+        """As a function of `dim` uniform coordinates, with the others of its d at 0."""
+        if (self.coordinates_read or d) <= dim:
+            return replace(self, marginal=Uniform())
+        return _Padded(inner=self, d=d)
 
     def kinks(self) -> Floats | None:
         """Every x1 where eta bends, turns steep or crosses 1/2; None if unknown or too many."""
@@ -100,7 +110,29 @@ class Eta(Source):
             as_is = (1 + np.tanh(np.arctanh(lean).sum(axis=-1))) / 2
         here = self(x)
         forth, back = (self(np.clip(x + either, -1, 1)) - here for either in (step, -step))
+        as_is = as_is[..., None] if self.class_count > 2 else as_is
         return np.asarray(as_is * forth + (1 - as_is) * back)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Padded(Eta):
+    registered_as = "padded"
+
+    inner: Eta
+    d: int
+
+    def __call__(self, x: Floats) -> Floats:
+        padded = np.zeros((*x.shape[:-1], self.inner.coordinates_read or self.d))
+        padded[..., : x.shape[-1]] = x
+        return self.inner(padded)
+
+    @property
+    def class_count(self) -> int:
+        return self.inner.class_count
+
+    @property
+    def lipschitz(self) -> float | None:
+        return self.inner.lipschitz
 
 
 class IntegrableEta(Eta):

@@ -1,5 +1,6 @@
 """The quantities that need no training set: the Bayes risk and a rule's limit."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import Eta
 from nnsim.distributions.marginals import Marginal
+from nnsim.distributions.noise import with_noise
 from nnsim.distributions.quadrature import BATCHES, batch_size, sobol_batches
 from nnsim.stats.intervals import Estimate, exact, mean_of
 from nnsim.stats.streams import fixed
@@ -19,7 +21,11 @@ class LimitVote(Protocol):
     """How a rule votes as m → ∞, when all its neighbours share the test point's eta."""
 
     def limit_chance(self, eta: Floats) -> Floats:
-        """The chance that it says 1. It must treat the two labels alike."""
+        """The chance that it says 1, treating the two labels alike.
+
+        With K classes, from and to (point, class). It may then be an unbiased estimate, and cover
+        only as many of the first points as time allows.
+        """
 
     def __hash__(self) -> int: ...
 
@@ -35,59 +41,70 @@ class ExactRisks(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def exact_risks(eta: Eta, d: int, vote: LimitVote | None) -> ExactRisks:
-    """Without a vote, the limit is the Bayes risk again."""
-    closed = eta.closed_form() if eta.marginal.is_uniform else None
-    if closed and vote is None:
-        bayes = limit = closed[0]
-    elif closed and vote and vote.copies_one_label:
-        bayes, limit = closed
-    elif nodes := eta.nodes(d):
-        total = nodes.weights.sum()
-        bayes = float((_mistake_chance(nodes.values, None) * nodes.weights).sum() / total)
-        limit = float((_mistake_chance(nodes.values, vote) * nodes.weights).sum() / total)
-        if closed:
-            bayes = closed[0]
-    else:
-        return _sampled_risks(eta, d, vote)
-    return ExactRisks(exact(bayes), exact(limit), exact(limit - bayes))
-
-
-def risk_batches(eta: Eta, d: int, vote: LimitVote | None) -> tuple[Floats, Floats]:
-    """The Bayes risk and the limit: each batch's mean if they are sampled, else one number."""
-    bayes, limit, _ = exact_risks(eta, d, vote)
-    if bayes.se or limit.se:
-        return _batch_means(eta, d, None), _batch_means(eta, d, vote)
-    return np.array([bayes.value]), np.array([limit.value])
-
-
-@lru_cache(maxsize=4096)
-def _batch_means(eta: Eta, d: int, vote: LimitVote | None) -> Floats:
-    return np.asarray(_mistake_chance(_sampled_eta(eta, d), vote).mean(axis=1))
-
-
-def _mistake_chance(eta: Floats, vote: LimitVote | None) -> Floats:
-    rarer = np.minimum(eta, 1 - eta)
-    if vote is None:
-        return rarer
-    return np.asarray(rarer + vote.limit_chance(rarer) * (1 - 2 * rarer))
-
-
-def _sampled_risks(eta: Eta, d: int, vote: LimitVote | None) -> ExactRisks:
-    values = _sampled_eta(eta, d)
-    bayes, limit = _batch_means(eta, d, None), _batch_means(eta, d, vote)
+def exact_risks(eta: Eta, d: int, vote: LimitVote | None, noise: float = 0.0) -> ExactRisks:
+    """Without a vote, the limit is the Bayes risk again. `noise` is that of the training labels."""
+    bayes, limit = risk_batches(eta, d, vote, noise)
+    if len(bayes) == 1:
+        return ExactRisks(*(exact(float(value[0])) for value in (bayes, limit, limit - bayes)))
     # Sobol batches can agree by chance; one point's move within its stratum is an event.
-    stratum = 2 * values.shape[1] ** (-1 / (eta.coordinates_read or d))
+    size = _batch_size(eta, d)
+    stratum = 2 * size ** (-1 / (eta.coordinates_read or d))
     change = 0.5 if eta.lipschitz is None else min(0.5, eta.lipschitz * stratum)
-    event = change / values.size
+    event = change / (size * BATCHES)
     return ExactRisks(*(mean_of(means, event) for means in (bayes, limit, limit - bayes)))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4096)
+def risk_batches(eta: Eta, d: int, vote: LimitVote | None, noise: float) -> tuple[Floats, Floats]:
+    """The Bayes risk and the limit: one number each, or each batch's mean if they are sampled."""
+    eta = replace(eta, marginal=eta.marginal.of_first(eta.coordinates_read or d))
+    if eta.class_count > 2:
+        return _many_class_batches(_sampled_eta(eta, d), vote, noise)
+    closed = eta.closed_form() if eta.marginal.is_uniform else None
+    if closed and (vote is None or (vote.copies_one_label and not noise)):
+        return np.array([closed[0]]), np.array([closed[1 if vote else 0]])
+    nodes = eta.nodes(d)
+    values = nodes.values[None] if nodes else _sampled_eta(eta, d)
+    bayes, limit = (
+        np.average(_mistake_chance(values, either, noise), axis=1, weights=nodes and nodes.weights)
+        for either in (None, vote)
+    )
+    return np.array([closed[0]]) if closed else bayes, limit
+
+
+def _mistake_chance(eta: Floats, vote: LimitVote | None, noise: float) -> Floats:
+    rarer = np.minimum(eta, 1 - eta)
+    if vote is None:
+        return rarer
+    return np.asarray(rarer + vote.limit_chance(with_noise(rarer, noise, 2)) * (1 - 2 * rarer))
+
+
+def _many_class_batches(
+    chances: Floats, vote: LimitVote | None, noise: float
+) -> tuple[Floats, Floats]:
+    likeliest = chances.max(axis=-1)
+    bayes, excess = 1 - likeliest.mean(axis=1), np.zeros(len(chances))
+    for number, batch in enumerate(chances if vote else ()):
+        assert vote
+        said = vote.limit_chance(with_noise(batch, noise, batch.shape[1]))
+        used = slice(len(said))
+        excess[number] = (likeliest[number, used] - (said * batch[used]).sum(axis=1)).mean()
+    return bayes, bayes + excess
+
+
+def _coordinates_needed(eta: Eta, d: int) -> int:
+    return (eta.coordinates_read or d) if eta.marginal.coordinate_law else d
+
+
+def _batch_size(eta: Eta, d: int) -> int:
+    return min(batch_size(_coordinates_needed(eta, d)), batch_size(2 * eta.class_count))
+
+
+@lru_cache(maxsize=4)
 def _sampled_eta(eta: Eta, d: int) -> Floats:
-    """As (batch, point)."""
-    needed = (eta.coordinates_read or d) if eta.marginal.coordinate_law else d
-    return np.array([eta(points) for points in _batches(eta.marginal, needed)])
+    """As (batch, point), or (batch, point, class)."""
+    batches = _batches(eta.marginal, _coordinates_needed(eta, d))
+    return np.array([eta(points[: _batch_size(eta, d)]) for points in batches])
 
 
 @lru_cache(maxsize=2)

@@ -76,6 +76,23 @@ class Marginal(Family):
         """Whether it is uniform on the cube, for which families give closed forms."""
         return False
 
+    def dimension(self, d: int) -> int | None:
+        """That of the set that its points fill, if it is the same at every scale."""
+        return d if self.coordinate_law else None
+
+    @property
+    def is_even(self) -> bool:
+        """Whether it spreads its points evenly over that set."""
+        return self.is_uniform
+
+    def flat_dimension(self, d: int) -> int | None:
+        """Given if just so many first coordinates are uniform, and the others are 0."""
+        return None
+
+    def of_first(self, count: int) -> "Marginal":
+        """A simpler marginal, if there is one, whose first coordinates have the same law."""
+        return self
+
     def spread_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         """Like `sample`, but the points may avoid each other, so that means over them vary less."""
         return self.sample(rng, n, d)

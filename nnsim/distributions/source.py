@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nnsim.arrays import Bools, Floats, Ints
+from nnsim.arrays import Floats, Ints, Labels
 from nnsim.distributions.marginals import Marginal, Uniform
 from nnsim.registry import Family
 from nnsim.stats.streams import Streams
@@ -26,9 +26,11 @@ class Points(NamedTuple):
     def followed_by(self, other: "Points") -> "Points":
         return Points(np.concatenate([self.x, other.x]), np.concatenate([self.coins, other.coins]))
 
-    def labels(self, chances: Floats) -> Bools:
-        """The labels that the coins give, where each point has this chance of label 1."""
-        return self.coins < chances
+    def labels(self, chances: Floats) -> Labels:
+        """What the coins give, from each point's chance of label 1, or of each of K labels."""
+        if chances.ndim == 1:
+            return self.coins < chances
+        return np.asarray((self.coins[:, None] >= chances[:, :-1].cumsum(axis=1)).sum(axis=1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +39,14 @@ class Source(Family):
 
     marginal: Marginal = field(default_factory=Uniform)
 
+    @property
+    def class_count(self) -> int:
+        return 2
+
     def in_replicate(self, streams: Streams) -> Self:
         """The source as one replicate sees it, if it is itself drawn at random."""
         return self
 
     @abstractmethod
-    def labels(self, points: Points) -> Bools:
+    def labels(self, points: Points) -> Labels:
         """The label of each point, decided by its place and its coin alone."""

@@ -15,10 +15,13 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
+from nnsim.distributions.noise import signal_kept
 from nnsim.distributions.places import Places
-from nnsim.estimators.focus import FocusPlan, axes, focus_plan
+from nnsim.estimators.focus import NEGLIGIBLE_POINTS, FocusPlan, axes, focus_plan
 from nnsim.estimators.nearest import neighbor_rule
+from nnsim.estimators.observation import by_class
 from nnsim.estimators.protocol import Problem, Terms
+from nnsim.learners.vote_law import Ballots, ExactVote, SampledVote
 from nnsim.neighbors import timing
 from nnsim.neighbors.direct import Randomness, sample_neighbors
 from nnsim.stats.streams import Streams
@@ -46,17 +49,24 @@ def measure(problems: Sequence[Problem], streams: Streams) -> Iterator[tuple[int
     for (m, k, count, plan), positions in _sharing_neighbors(problems).items():
         alike, numbers = [problems[position] for position in positions], random_numbers(count)
         places, weights = numbers.test_points(plan)
-        randomness, factors = numbers.neighbors.stretched(plan.stretch)
         metric, terms = neighbor_rule(alike[0]).metric, np.empty((len(alike), count))
+        coins = [
+            streams.of("direct votes") if isinstance(p.rule.vote_law, SampledVote) else None
+            for p in alike
+        ]
         at_once = max(_COORDINATES_AT_ONCE // (k * alike[0].d), _FEWEST_AT_ONCE)
         for start in range(0, count, at_once):
             rows = slice(start, start + at_once)
             some = Places(places.anchor[rows], places.offset[rows])
-            offsets, _ = sample_neighbors(some, m, k, metric, plan.marginal, randomness.take(rows))
+            found = sample_neighbors(
+                some, m, k, metric, plan.marginal, numbers.neighbors.take(rows), plan.stretch
+            )
             for number, problem in enumerate(alike):
-                terms[number, rows] = _terms(problem, some, offsets)
+                terms[number, rows] = found.weights * _terms(
+                    problem, some, found.offsets, coins[number]
+                )
         for position, unweighted in zip(positions, terms, strict=True):
-            yield position, Terms.of(weights * factors * unweighted)
+            yield position, Terms.of(weights * unweighted)
 
 
 def _sharing_neighbors(
@@ -106,6 +116,11 @@ class _RandomNumbers:
             on_axis, factors = axis.place(self._quantiles[number])
             places.anchor[:, number], places.offset[:, number] = on_axis
             weights *= factors
+        if plan.with_bumps and not plan.marginal.is_uniform:
+            # Together these cannot move the gap, and their neighbours take for ever to find.
+            remote = weights < NEGLIGIBLE_POINTS / plan.m
+            places.anchor[remote], places.offset[remote] = 0, self._unfocused[remote]
+            weights[remote] = 0
         return places, weights
 
 
@@ -117,7 +132,9 @@ def _view_count(problem: Problem) -> int:
     return min(problem.d // read, max(4, (1 << 13) // k**2))
 
 
-def _terms(problem: Problem, places: Places, offsets: Floats) -> Floats:
+def _terms(
+    problem: Problem, places: Places, offsets: Floats, coins: np.random.Generator | None
+) -> Floats:
     """What each test point adds to the gap, averaged over its views."""
     eta, law, density = problem.eta, problem.rule.vote_law, problem.eta.marginal.density
     assert law
@@ -132,12 +149,30 @@ def _terms(problem: Problem, places: Places, offsets: Floats) -> Floats:
     steps = in_views(offsets)
     places = Places(in_views(places.anchor.T[:, None]), in_views(places.offset.T[:, None]))
     changes = eta.mean_change(places, steps, density.lean(places, steps))
+    if problem.label_noise:
+        changes *= signal_kept(problem.label_noise, eta.class_count)
+    if isinstance(law, SampledVote):
+        assert coins
+        return _sampled_terms(problem, law, places, changes, coins)
+    assert isinstance(law, ExactVote)
     # Swap the labels where 1 is the likelier, so that the small chances are the ones computed.
     of_one, of_zero = eta.both_chances(places)
     rarer = np.minimum(of_one, of_zero)[:, 0]
     changes *= np.copysign(1.0, of_zero - of_one)
-    terms = law.chance_change(rarer, changes) * (1 - 2 * rarer)
+    terms = law.chance_change(problem.noisy(rarer), changes) * (1 - 2 * rarer)
     return np.asarray(terms.sum(axis=0) / views)
+
+
+def _sampled_terms(
+    problem: Problem, law: SampledVote, places: Places, changes: Floats, coins: np.random.Generator
+) -> Floats:
+    classes, (views, k, n) = problem.eta.class_count, changes.shape[:3]
+    truth = by_class(problem.eta(places.x), classes).reshape(views * n, classes)
+    changes = changes if classes > 2 else np.stack([-changes, changes], axis=-1)
+    rows = np.arange(views * k * n).reshape(views, k, n).transpose(0, 2, 1).reshape(-1, k)
+    unchanged = np.zeros(truth.shape)
+    ballots = Ballots(truth, problem.noisy(truth), changes.reshape(-1, classes), rows, unchanged)
+    return np.asarray(law.risk_change(ballots, coins).reshape(views, n).mean(axis=0))
 
 
 def cost(problems: Sequence[Problem]) -> Cost:
@@ -150,7 +185,11 @@ def cost(problems: Sequence[Problem]) -> Cost:
         for problem in (problems[position] for position in positions):
             law, read = problem.rule.vote_law, problem.eta.coordinates_read or d
             assert law
-            seconds += count * _view_count(problem) * ((10 + 10 * k * read) * 1e-9 + law.seconds())
+            seconds += (
+                count
+                * _view_count(problem)
+                * ((10 + 10 * k * read * (problem.eta.class_count - 1)) * 1e-9 + law.seconds())
+            )
         memory = max(
             memory, 8 * (count * (4 * d + 12 + len(positions)) + 16 * _FEWEST_AT_ONCE * k * d)
         )

@@ -19,6 +19,7 @@ from nnsim.neighbors.metrics import log_ball_volume
 _WORTH_FOCUSING = 0.3  # about the share of plain test points that have a feature near in some view
 _TAILS_MATTER_UP_TO_D = 4  # above it, the squared distance has a finite variance in any tail
 _BIN_RATIO = 1.2
+NEGLIGIBLE_POINTS = 1e-5  # a region that expects fewer training points than this is left out
 
 
 class Axis(NamedTuple):
@@ -49,7 +50,7 @@ class FocusPlan(NamedTuple):
     with_tails_only: int = 0
     m: int = 0
     plain_share: float = 1.0  # of the marginal itself, for a share of 1 in the bumps
-    stretch: float = 1.0  # of the first neighbour's rank
+    stretch: float = 1.0  # of the neighbours' ranks
 
 
 @lru_cache(maxsize=4096)
@@ -67,13 +68,16 @@ def focus_plan(problem: Problem) -> FocusPlan:
     assert marginal.density
     log_densities = marginal.density.log_at(Places.at(np.array([f.place for f in features])))
     bumps = tuple(
-        Feature(feature.place, max(feature.width, _neighbor_step(problem, log_density)))
-        for feature, log_density in zip(features, log_densities, strict=True)
+        dict.fromkeys(
+            Feature(feature.place, max(feature.width, _neighbor_step(problem, log_density)))
+            for feature, log_density in zip(features, log_densities, strict=True)
+        )
     )
     # Where both eta and the density are straight, mirrored neighbours cancel exactly.
     plain_share = 0.1 if eta.straight and marginal.is_uniform else 1.0
+    k = problem.rule.neighbor_count or 1
     # In low d an unusually far neighbour adds much, so such neighbours are made common too.
-    stretch = 1 + 2 / d if d <= _TAILS_MATTER_UP_TO_D else 1.0
+    stretch = 1 + 2 / (d * k) if d <= _TAILS_MATTER_UP_TO_D else 1.0
     return FocusPlan(
         marginal, bumps, read, d - read if tails else 0, problem.m, plain_share, stretch
     )
@@ -115,12 +119,12 @@ def _axis(plan: FocusPlan, bumps: tuple[Feature, ...]) -> Axis:
         # Its tails fall far more slowly than the terms do, so that no weighted term is huge.
         shape = (1 + (middles.up_to(bump.place) / (1.5 * bump.width)) ** 2) ** -2
         parts.append((1 / len(bumps), shape * widths))
+    beyond = np.minimum(plain.cumsum(), plain[::-1].cumsum()[::-1])
     if not marginal.is_uniform:
-        beyond = np.minimum(plain.cumsum(), plain[::-1].cumsum()[::-1])
         parts.append((1.0 if bumps else 0.5, plain / (beyond + 1 / m)))
     masses = np.sum([share * part / part.sum() for share, part in parts], axis=0)
-    used = masses > 1e-30  # what is left out holds under 1e-12 of a training point
-    masses = masses[used] / masses.sum()
+    used = (masses > 1e-30) & (marginal.is_uniform | (beyond > NEGLIGIBLE_POINTS / m))
+    masses = masses[used] / masses[used].sum()
     mass_before = np.concatenate([[0.0], masses.cumsum()[:-1]])
     return Axis(marginal, anchors[used], starts[used], widths[used], masses, mass_before)
 

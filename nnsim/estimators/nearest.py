@@ -8,17 +8,17 @@ import numpy as np
 
 from nnsim.arrays import Floats, Ints
 from nnsim.cost import Cost
-from nnsim.distributions.eta import Eta
-from nnsim.estimators.protocol import (
-    Estimator,
+from nnsim.estimators.observation import (
     Observation,
-    Problem,
-    bayes_chance,
+    against_bayes,
+    by_class,
+    of_two_classes,
     votes_from,
-    with_drawn_labels,
 )
+from nnsim.estimators.protocol import Estimator, Problem
 from nnsim.estimators.views import Views, view_count
-from nnsim.learners.rule import NeighborRule, VoteLaw
+from nnsim.learners.rule import NeighborRule
+from nnsim.learners.vote_law import Ballots, ExactVote, SampledVote
 from nnsim.neighbors.sample import Neighbors, Sample
 from nnsim.neighbors.search import narrow
 
@@ -52,9 +52,10 @@ class NeighborEstimator(Estimator):
             max(rule.neighbor_count for rule in rules),
         )
         search = first.engine.cost(queries, ms, first.d, k, rules[0].metric, first.eta.marginal)
-        voting = sum((50 + 40 * rule.neighbor_count) * 1e-9 for rule in rules)
+        voting = sum((50 + 20 * rule.classes * rule.neighbor_count) * 1e-9 for rule in rules)
         voting += sum(law.seconds() for rule in rules if (law := rule.vote_law))
-        return search.plus(Cost(queries * voting, 0))
+        classes = max(rule.classes for rule in rules)
+        return search.plus(Cost(queries * voting, 16 * queries * k * classes))
 
 
 def neighbor_rule(problem: Problem) -> NeighborRule:
@@ -77,42 +78,74 @@ class _TestPoints:
         self._views = Views(sample.test.x)
         self._known: dict[Hashable, tuple[Floats, Floats]] = {}
 
-    def eta_and_limit(
-        self, eta: Eta, law: VoteLaw | None, k: int, views: int
-    ) -> tuple[Floats, Floats]:
+    def eta_and_limit(self, problem: Problem, law: ExactVote, views: int) -> tuple[Floats, Floats]:
         """eta, and the rule's chance in the limit, as (view, test point)."""
-        if known := self._known.get((eta, law, views)):
+        key = problem.eta, problem.label_noise, law, views
+        if known := self._known.get(key):
             return known
-        values = eta(self._views(eta, views))
-        if law is None:
-            limit = bayes_chance(values)
-        elif law.cheap:  # by the same arithmetic as the chance itself, so that equal etas cancel
-            limit = law.chance(values, _own_neighbors(self.count, k))
+        values = problem.eta(self._views(problem.eta, views))
+        if law.cheap:  # by the same arithmetic as the chance itself, so that equal etas cancel
+            rows = _own_neighbors(self.count, neighbor_rule(problem).neighbor_count)
+            limit = law.chance(problem.noisy(values), rows)
         else:
-            limit = law.limit_chance(values)
+            limit = law.limit_chance(problem.noisy(values))
         if len(self._known) * self.count < _MOST_REMEMBERED:
-            self._known[eta, law, views] = values, limit
+            self._known[key] = values, limit
         return values, limit
 
 
 def _observe(
     problem: Problem, test_points: _TestPoints, neighbors: Neighbors, views: Views
 ) -> Observation:
+    eta, rule, count = problem.eta, neighbor_rule(problem), view_count(problem)
+    law, n, sample = rule.vote_law, test_points.count, test_points.sample
+    chances = problem.noisy(eta(views(eta, count)))
+    labels = neighbors.points.labels(chances[0]).take(neighbors.rows)
+    votes = votes_from(rule.tally(labels, neighbors.distances), sample)
+    rows, distance = neighbors.rows[:n], neighbors.distances[:n, 0]
+    if not isinstance(law, ExactVote):
+        seen = against_bayes(votes, eta(sample.test.x), distance)
+        if isinstance(law, SampledVote):
+            return _with_sampled_vote(problem, law, seen, chances[0], rows, sample)
+        return seen
+    test_eta, limit = test_points.eta_and_limit(problem, law, count)
+    if not law.cheap:
+        return of_two_classes(votes, test_eta, votes[None, :n].astype(float), limit, distance)
+    chance = law.chance(chances, rows)
+    seen = of_two_classes(votes, test_eta, chance, limit, distance)
+    moved = np.abs(chance - limit) if rule.neighbor_count == 1 else None
+    return _with_label_variance(
+        seen._replace(moved=moved), chances[0], test_eta[0], rows, law.can_tie
+    )
+
+
+def _with_sampled_vote(
+    problem: Problem,
+    law: SampledVote,
+    seen: Observation,
+    chances: Floats,
+    rows: Ints,
+    sample: Sample,
+) -> Observation:
+    truth, of_neighbors = (by_class(eta, problem.eta.class_count) for eta in (seen.eta, chances))
+    limit = by_class(problem.noisy(seen.eta), problem.eta.class_count)
+    ballots = Ballots(truth, limit, of_neighbors, rows, limit)
+    terms = law.risk_change(ballots, sample.streams.of("votes"))[None]
+    if problem.witness_is_excess:
+        return seen._replace(gap_terms=terms)
+    # One label is averaged exactly. It matters no more than a fair coin between right and wrong.
+    moved = np.abs(of_neighbors[rows[:, 0]] - limit).max(axis=1)
+    seen = seen._replace(terms=terms, control=1 - (truth * limit).sum(axis=1), moved=moved[None])
+    return _with_label_variance(seen, np.full(len(chances), 0.5), np.zeros(len(rows)), rows, False)
+
+
+def _with_label_variance(
+    seen: Observation, chances: Floats, test_eta: Floats, rows: Ints, can_tie: bool
+) -> Observation:
     from nnsim.estimators.compiled.influence import influence
 
-    eta, rule, count = problem.eta, neighbor_rule(problem), view_count(problem)
-    law, n = rule.vote_law, test_points.count
-    test_eta, limit = test_points.eta_and_limit(eta, law, rule.neighbor_count, count)
-    neighbor_eta = eta(views(eta, count))
-    labels = neighbors.points.labels(neighbor_eta[0]).take(neighbors.rows)
-    votes = votes_from(rule.scores(labels, neighbors.distances), test_points.sample)
-    rows, distance = neighbors.rows[:n], neighbors.distances[:n, 0]
-    if not (law and law.cheap):
-        return with_drawn_labels(votes, test_eta[0], limit[0], distance)
-    chance = law.chance(neighbor_eta, rows)
-    stakes = np.zeros(len(neighbors.points.x))
-    noise = influence(neighbor_eta[0], test_eta[0], rows, law.can_tie, stakes)
-    return Observation(votes, test_eta, chance, limit, distance, *noise)
+    variance, step = influence(chances, test_eta, rows, can_tie, np.zeros(len(chances)))
+    return seen._replace(label_variance=variance, label_step=step)
 
 
 @lru_cache(maxsize=4)

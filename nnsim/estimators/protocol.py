@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnsim.arrays import Bools, Floats
+from nnsim.arrays import Floats
 from nnsim.cost import Cost
 from nnsim.distributions.eta import Eta
+from nnsim.distributions.noise import Mislabelled, with_noise
+from nnsim.distributions.source import Source
+from nnsim.estimators.observation import Observation
 from nnsim.learners.rule import Rule
+from nnsim.learners.vote_law import SampledVote
 from nnsim.neighbors.engines import Engine
 from nnsim.neighbors.sample import Sample
 from nnsim.stats.streams import Streams
@@ -26,6 +30,20 @@ class Problem(NamedTuple):
     engine: Engine
     test_points: int
     direct_points: int = 0  # further test points for the direct estimator, if it gives the gap
+    label_noise: float = 0.0
+
+    @property
+    def teacher(self) -> Source:
+        """What labels the training points."""
+        return Mislabelled(eta=self.eta, noise=self.label_noise) if self.label_noise else self.eta
+
+    def noisy(self, chances: Floats) -> Floats:
+        return with_noise(chances, self.label_noise, self.eta.class_count)
+
+    @property
+    def witness_is_excess(self) -> bool:
+        """Whether `Observation.terms` are taken from the Bayes risk although there is a limit."""
+        return isinstance(self.rule.vote_law, SampledVote) and self.rule.neighbor_count != 1
 
     def in_replicate(self, streams: Streams) -> "Problem":
         eta = self.eta.in_replicate(streams)
@@ -49,21 +67,6 @@ class Terms(NamedTuple):
         return cls(float(terms.sum()) / terms.size, mean_size, root_mean_square)
 
 
-class Observation(NamedTuple):
-    """One rule at one sample's queries. A chance is P(the rule says 1), given the points.
-
-    `votes` are those of view 0.
-    """
-
-    votes: Bools  # with drawn training labels, at the test points and then the training queries
-    eta: Floats  # (view, test point)
-    chance: Floats  # (view, test point), with as much noise averaged away as the rule allows
-    limit_chance: Floats  # (view, test point) as m → ∞, or else the Bayes rule's
-    distance: Floats | None = None  # (test point), to the first neighbour
-    label_variance: float = 0.0  # what the labels that were averaged away add to the mistakes
-    label_step: float = 0.0  # the most mistakes that one such label decides
-
-
 class Estimator(ABC):
     @abstractmethod
     def shared_draws_key(self, problem: Problem) -> Hashable:
@@ -78,28 +81,3 @@ class Estimator(ABC):
     @abstractmethod
     def cost(self, problems: Sequence[Problem], queries: int) -> Cost:
         """Of one call of `observe` with this many queries."""
-
-
-def votes_from(scores: Floats, sample: Sample) -> Bools:
-    """The sign of each score, with a fair coin for 0."""
-    votes, tied = scores > 0, scores == 0
-    if tied.any():
-        votes |= tied & (sample.streams.of("ties").random(len(scores)) < 0.5)
-    return votes
-
-
-def with_drawn_labels(
-    votes: Bools, eta: Floats, limit_chance: Floats, distance: Floats | None
-) -> Observation:
-    """Where only the test points' own labels are averaged away."""
-    chance = votes[: len(eta)].astype(float)
-    return Observation(votes, eta[None], chance[None], limit_chance[None], distance)
-
-
-def bayes_chance(eta: Floats) -> Floats:
-    return np.asarray(eta > 0.5, float)
-
-
-def gap_terms(eta: Floats, chance: Floats, limit_chance: Floats) -> Floats:
-    """Saying 1 instead of 0 costs 1 - 2·eta; for 1-NN this is (eta' - eta)(1 - 2·eta)."""
-    return (chance - limit_chance) * (1 - 2 * eta)

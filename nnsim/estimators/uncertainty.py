@@ -50,7 +50,8 @@ def _tail_event(problem: Problem, replicates: int) -> float:
 def gap_estimate(problem: Problem, rows: GapRows, risks: ExactRisks, distance: float) -> Estimate:
     """The risk less its limit, with Student's interval unless the run shows rare events."""
     eta, law = problem.eta, problem.rule.vote_law
-    if risks.bayes == exact(0.5) or (law and eta.lipschitz == 0):
+    pure_chance = not risks.bayes.se and risks.bayes.value >= 1 - 1 / eta.class_count
+    if pure_chance or (law and eta.lipschitz == 0):
         return exact(0.0)
     rounding = 0.0
     if not (problem.direct_points and eta.features(problem.d) is not None):

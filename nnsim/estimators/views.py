@@ -9,12 +9,14 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.distributions.eta import Eta
 from nnsim.estimators.protocol import Problem
+from nnsim.learners.vote_law import ExactVote
 
 
 def view_count(problem: Problem) -> int:
     """More where the search costs more, so that the views never take most of the time."""
     eta, law, m = problem.eta, problem.rule.vote_law, problem.m
-    if not (law and law.cheap and eta.coordinates_read and eta.marginal.coordinate_law):
+    exact = isinstance(law, ExactVote) and law.cheap
+    if not (exact and eta.coordinates_read and eta.marginal.coordinate_law):
         return 1
     most = 4 if m < 10_000 else 8 if m < 100_000 else 16
     return min(problem.d // eta.coordinates_read, most)

@@ -3,14 +3,8 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from nnsim.cost import Cost
-from nnsim.estimators.protocol import (
-    Estimator,
-    Observation,
-    Problem,
-    bayes_chance,
-    votes_from,
-    with_drawn_labels,
-)
+from nnsim.estimators.observation import Observation, against_bayes, votes_from
+from nnsim.estimators.protocol import Estimator, Problem
 from nnsim.learners.rule import TrainingSet, WholeSetRule
 from nnsim.neighbors.sample import Sample
 
@@ -25,10 +19,10 @@ class WholeSetEstimator(Estimator):
         self, problems: Sequence[Problem], sample: Sample
     ) -> Iterator[tuple[int, Observation]]:
         rule, sets = _rule_and_sets(problems)
-        for position, (scores, distance) in rule.predict(sets, sample):
+        for position, (scores, distance, k_chosen) in rule.predict(sets, sample):
             eta, votes = problems[position].eta(sample.test.x), votes_from(scores, sample)
             at_test_points = None if distance is None else distance[: len(eta)]
-            yield position, with_drawn_labels(votes, eta, bayes_chance(eta), at_test_points)
+            yield position, against_bayes(votes, eta, at_test_points)._replace(k_chosen=k_chosen)
 
     def cost(self, problems: Sequence[Problem], queries: int) -> Cost:
         rule, sets = _rule_and_sets(problems)
@@ -38,4 +32,4 @@ class WholeSetEstimator(Estimator):
 def _rule_and_sets(problems: Sequence[Problem]) -> tuple[WholeSetRule, list[TrainingSet]]:
     rule = problems[0].rule
     assert isinstance(rule, WholeSetRule)
-    return rule, [TrainingSet(problem.eta, problem.m) for problem in problems]
+    return rule, [TrainingSet(problem.teacher, problem.m) for problem in problems]

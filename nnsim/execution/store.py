@@ -153,7 +153,7 @@ class Store:
     def _explain(self, unused: dict[str, dict[str, str]]) -> None:
         """Say why cells start over although rows are stored under their labels."""
         reasons: Counter[str] = Counter()
-        for position in np.flatnonzero(~self.present.any(axis=1)) if unused else ():
+        for position in np.flatnonzero(~self.present.any(axis=1)).tolist() if unused else ():
             cell = self._cells[position]
             before, now = unused.get(cell.label, {}), cell.circumstances()
             changes = [

@@ -90,7 +90,7 @@ def described(description: Description, tables: Mapping[str, pd.DataFrame]) -> D
 def _contrast_finding(contrasts: pd.DataFrame) -> str:
     better, worse = (contrasts["difference_hi"] < 0).sum(), (contrasts["difference_lo"] > 0).sum()
     text = (
-        f"Of {count(len(contrasts), 'cell')} with a baseline, {better:,} clearly do better than it, "
+        f"Of {count(len(contrasts), 'cell')} with a baseline, {better:,} clearly do better, "
         f"{worse:,} clearly worse, and {len(contrasts) - better - worse:,} are too close to call."
     )
     if len(ratios := contrasts["excess_ratio"][contrasts["excess_ratio_hi"].notna()]):

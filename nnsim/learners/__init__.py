@@ -1,5 +1,6 @@
 """Voting rules and hypothesis classes."""
 
-from nnsim.learners import hypotheses, kernel, knn
+from nnsim.learners import cross_validated, hypotheses, kernel, knn, weighted
 
-__all__ = ["hypotheses", "kernel", "knn"]  # imported so that their families register
+# Imported so that their families register.
+__all__ = ["cross_validated", "hypotheses", "kernel", "knn", "weighted"]

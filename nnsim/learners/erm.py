@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from nnsim.arrays import Bools, Floats
+from nnsim.arrays import Floats, Labels
 from nnsim.distributions.eta import IntegrableEta
 from nnsim.registry import Family
 
@@ -72,7 +72,7 @@ class HypothesisClass(Family, Generic[Hypothesis]):
         truth = _true_masses(self, eta, d)
         return max(error_of_zeros(eta, d) - self.gain(truth, self.best(truth)), 0.0)
 
-    def fit(self, eta: IntegrableEta, x: Floats, labels: Bools) -> Fit:
+    def fit(self, eta: IntegrableEta, x: Floats, labels: Labels) -> Fit:
         (m, d), ones = x.shape, np.count_nonzero(labels)
         seen, true, differences = self._learn(eta, x, 2.0 * labels - 1)
         zeros = error_of_zeros(eta, d)

@@ -39,20 +39,29 @@ class Kernel(WholeSetRule):
         for position, (_, m) in enumerate(sets):
             positions_by_m[m].append(position)
         queries, training = sample.queries().x, sample.training()
-        nearest, sums = np.full(len(queries), np.inf), np.zeros((len(queries), len(sources)))
+        # One sum for two classes, and otherwise one for each class against the rest.
+        classes = np.arange(self.classes) if self.classes > 2 else np.ones(1, int)
+        nearest = np.full(len(queries), np.inf)
+        sums = np.zeros((len(queries), len(sources) * len(classes)))
         shape = self.metric.order, self.bandwidth
         for m in sorted(positions_by_m):
             for block in training.blocks_until(m):
-                signs = np.column_stack([2.0 * source.labels(block) - 1 for source in sources])
-                step = 1 + _STEPS_PER_CALL // (len(signs) * (10 + sample.d + len(sources)))
+                signs = np.hstack(
+                    [2.0 * (s.labels(block)[:, None] == classes) - 1 for s in sources]
+                )
+                step = 1 + _STEPS_PER_CALL // (len(signs) * (10 + sample.d + sums.shape[1]))
                 for top in range(0, len(queries), step):
                     rows = slice(top, top + step)
                     accumulate(queries[rows], block.x, signs, *shape, nearest[rows], sums[rows])
             for position in positions_by_m[m]:
-                column = sources.index(sets[position].source)
-                yield position, Scores(sums[: sample.queries_at(m), column].copy(), nearest.copy())
+                own = np.split(sums, len(sources), axis=1)[sources.index(sets[position].source)]
+                own = own[: sample.queries_at(m)].copy()
+                yield position, Scores(own if self.classes > 2 else own[:, 0], nearest.copy())
 
     def cost(self, sets: Sequence[TrainingSet], d: int, queries: int) -> Cost:
-        m, sources = max(m for _, m in sets), len({source for source, _ in sets})
+        m, sources = (
+            max(m for _, m in sets),
+            len({source for source, _ in sets}) * (self.classes - 1),
+        )
         seconds = queries * (m * (8 + d + sources) + 50 * len(sets)) * 1e-9
         return Cost(seconds, 24 * (queries + min(m, block_size(d))) * (d + sources))

@@ -7,8 +7,11 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Bools, Floats, Ints
-from nnsim.learners.rule import NeighborRule, VoteLaw
+from nnsim.learners.plurality import Plurality
+from nnsim.learners.rule import NeighborRule
+from nnsim.learners.vote_law import ExactVote, VoteLaw
 from nnsim.registry import register
+from nnsim.theory.nearest import cover_hart_bound
 
 # A majority's chance costs k² per test point. Past this, drawn labels add little noise.
 _MOST_AVERAGED = 128
@@ -16,7 +19,7 @@ _MOST_AVERAGED = 128
 
 @register("rule", "knn")
 class Knn(NeighborRule):
-    """The majority of the k nearest labels; a fair coin settles a tie."""
+    """The commonest of the k nearest labels; a tie is settled at random."""
 
     is_plain_majority = True
 
@@ -27,11 +30,13 @@ class Knn(NeighborRule):
     @property
     def vote_law(self) -> VoteLaw | None:
         # A subclass that votes differently must not inherit the chances of a plain majority.
-        return Majority(self.neighbor_count) if type(self).scores is Knn.scores else None
+        if type(self).scores is not Knn.scores:
+            return None
+        return Majority(self.k) if self.classes == 2 else Plurality(self.k, self.classes)
 
 
 @dataclass(frozen=True)
-class Majority:
+class Majority(ExactVote):
     """The law of a majority of k independent labels."""
 
     k: int
@@ -73,5 +78,5 @@ class Majority:
 
     def limit_bound(self, bayes: float) -> tuple[str, float]:
         if self.copies_one_label:
-            return "2R*(1 - R*)", 2 * bayes * (1 - bayes)
+            return "2R*(1 - R*)", cover_hart_bound(bayes, 2)
         return "R* + 1/sqrt(ke)", bayes + 1 / math.sqrt((2 * self.labels_needed - 1) * math.e)

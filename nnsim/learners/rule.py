@@ -1,47 +1,20 @@
 """The two kinds of classification rule. Neither knows how its test points were chosen."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, Self
 
-from nnsim.arrays import Bools, Floats, Ints
+import numpy as np
+
+from nnsim.arrays import Bools, Floats, Labels
 from nnsim.cost import Cost
-from nnsim.distributions.exact import LimitVote
 from nnsim.distributions.source import Source
+from nnsim.learners.vote_law import VoteLaw
 from nnsim.neighbors.metrics import Euclidean, Metric
 from nnsim.neighbors.sample import Sample
 from nnsim.registry import Family
-
-
-class VoteLaw(LimitVote, Protocol):
-    """The chances of a vote, given each neighbour's chance of label 1."""
-
-    @property
-    def cheap(self) -> bool:
-        """Whether `chance` is worth its time. If not, labels are drawn."""
-
-    @property
-    def labels_needed(self) -> int:
-        """The fewest labels that can carry the vote."""
-
-    @property
-    def can_tie(self) -> bool: ...
-
-    def chance(self, etas: Floats, rows: Ints) -> Floats:
-        """P(the vote is 1) by (view, query), from etas by (view, point) and `Neighbors.rows`."""
-
-    def chance_change(self, eta: Floats, changes: Floats) -> Floats:
-        """How that differs from the limit's, with all its digits, by (view, query).
-
-        `eta` is the query's, at most 1/2. The neighbours' exceed it by (view, rank, query).
-        """
-
-    def seconds(self) -> float:
-        """Roughly what `chance` takes for one query."""
-
-    def limit_bound(self, bayes: float) -> tuple[str, float]:
-        """The most that the limit can be at this Bayes risk: as a formula, and as a number."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +22,13 @@ class Rule(Family):
     """What every rule tells."""
 
     is_plain_majority: ClassVar[bool] = False  # of its k neighbours, as the bounds assume
+    chooses_k: ClassVar[bool] = False
+
+    classes: int = 2
+    dimension: int = 1  # of the set that the points fill
+
+    def for_data(self, classes: int, dimension: int) -> Self:
+        return replace(self, classes=classes, dimension=dimension)
 
     @property
     def neighbor_count(self) -> int | None:
@@ -80,6 +60,12 @@ class NeighborRule(Rule):
         `labels` and `distances` are its neighbours', as (query, rank), nearest first.
         """
 
+    def tally(self, labels: Labels, distances: Floats) -> Floats:
+        """`scores`, or with more than two classes that of each against the rest."""
+        if self.classes == 2:
+            return self.scores(labels.astype(bool, copy=False), distances)
+        return np.column_stack([self.scores(labels == j, distances) for j in range(self.classes)])
+
     @property
     def neighbor_count(self) -> int:
         return self.k
@@ -100,8 +86,9 @@ class TrainingSet(NamedTuple):
 
 
 class Scores(NamedTuple):
-    values: Floats  # for each query that counts at this m, as `NeighborRule.scores` gives them
+    values: Floats  # for each query that counts at this m, as `NeighborRule.tally` gives them
     nearest_distance: Floats | None = None  # for each query, if the rule has a metric
+    k_chosen: float = math.nan
 
 
 @dataclass(frozen=True, kw_only=True)

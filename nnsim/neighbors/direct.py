@@ -26,24 +26,26 @@ class Randomness(NamedTuple):
     def draw(cls, rng: np.random.Generator, queries: int) -> "Randomness":
         return cls(rng.bit_generator.random_raw((queries, 4)), rng.random(queries))
 
-    def stretched(self, factor: float) -> tuple["Randomness", Floats | float]:
-        """With first arrivals `factor` times as late, and the weights that make up for that."""
-        if factor == 1:
-            return self, 1.0
-        side = np.floor(2 * self.first_numbers)
-        later = 1 + side - 2 * self.first_numbers  # the chance of a later arrival than this
-        weights = later ** (factor - 1)
-        numbers = (1 + side - np.maximum(weights * later, 2.0**-50)) / 2
-        return self._replace(first_numbers=numbers), factor * weights
-
     def take(self, rows: slice) -> "Randomness":
         return Randomness(self.streams[rows], self.first_numbers[rows])
 
 
+class Sampled(NamedTuple):
+    offsets: Floats  # (coordinate, rank, query), nearest first
+    distances: Floats  # (query, rank)
+    weights: Floats  # (query); 1 unless the distances were stretched
+
+
 def sample_neighbors(
-    queries: Places, m: int, k: int, metric: Metric, marginal: Marginal, randomness: Randomness
-) -> tuple[Floats, Floats]:
-    """Offsets as (coordinate, rank, query), and distances as (query, rank), nearest first."""
+    queries: Places,
+    m: int,
+    k: int,
+    metric: Metric,
+    marginal: Marginal,
+    randomness: Randomness,
+    stretch: float = 1.0,
+) -> Sampled:
+    """A `stretch` above 1 makes far neighbours more common than they are."""
     from nnsim.neighbors.compiled.arrivals import Job
 
     (n, d), p = queries.offset.shape, metric.order
@@ -53,6 +55,8 @@ def sample_neighbors(
         first_numbers=randomness.first_numbers,
         streams=randomness.streams.copy(),
         m=m,
+        stretch=stretch,
+        weights=np.empty(n),
         offsets=np.empty((d, k, n)),
         distances=np.empty((n, k)),
         slots=np.empty(k, np.int64),
@@ -68,12 +72,13 @@ def sample_neighbors(
         from nnsim.neighbors.compiled import shells
 
         assert marginal.density
-        law = shells.Law(p, log_ball_volume(d, p), marginal.density, np.zeros(d))
+        dual = math.inf if p == 1 else 1 / (1 - 1 / p)
+        law = shells.Law(p, dual, log_ball_volume(d, p), marginal.density, np.zeros(d))
         advance = partial(shells.advance, job, law)
     done = 0
     while done < n:
         done = advance(done)
-    return job.offsets, job.distances
+    return Sampled(job.offsets, job.distances, job.weights)
 
 
 @lru_cache(maxsize=1024)

@@ -80,7 +80,9 @@ class Skip(Engine):
         # Points are listed rank by rank, so that a smaller k gets the first of the same coins.
         coins, rows = rng.random(k * len(x)), np.arange(k * len(x)).reshape(k, -1).T.copy()
         for m in ms:
-            offsets, distances = sample_neighbors(Places.at(x), m, k, metric, marginal, randomness)
+            offsets, distances, _ = sample_neighbors(
+                Places.at(x), m, k, metric, marginal, randomness
+            )
             points = np.add(x, offsets.transpose(1, 2, 0), order="C").reshape(-1, sample.d)
             yield Neighbors(Points(points, coins), rows, distances)
 
@@ -95,5 +97,5 @@ ENGINES = {engine.name: engine for engine in (Draw(), Skip())}
 
 def why_not_skip(marginal: Marginal) -> str | None:
     if marginal.coordinate_law is None:
-        return f"it needs a built-in marginal on the cube, not {marginal}"
+        return f"it needs uniform, beta, normal, or flat with no jitter, not {marginal}"
     return None if marginal.density else f"it needs a bounded density, which {marginal} lacks"

@@ -23,7 +23,7 @@ class Labels:
         curves = table.drop_duplicates("curve").set_index("curve")
         texts = pd.DataFrame(index=curves.index)
         for trait in description.traits:
-            if trait.column in without:
+            if trait.column in without or trait.column not in curves:
                 continue
             own = self._families(curves, trait) if trait.is_family else self._numbers(curves, trait)
             if trait.shown_with in texts:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nnsim.arrays import Bools, Floats
+from nnsim.arrays import Floats, Labels
 from nnsim.cost import Cost
 from nnsim.errors import ConfigError, PluginError
 from nnsim.learners.rule import Scores, TrainingSet, WholeSetRule
@@ -34,19 +34,21 @@ class PluginClassifier(Plugged, WholeSetRule):
         for position, (source, m) in enumerate(sets):
             training, asked = longest.take(slice(m)), queries.x[: sample.queries_at(m)]
             votes = self._votes(training.x, source.labels(training), asked, seed)
-            yield position, Scores(np.where(votes, 1.0, -1.0))
+            said = votes[:, None] == np.arange(self.classes) if self.classes > 2 else votes
+            yield position, Scores(np.where(said, 1.0, -1.0))
 
-    def _votes(self, x: Floats, labels: Bools, queries: Floats, seed: int) -> Bools:
-        if labels.all() or not labels.any():  # many estimators refuse to fit one class
+    def _votes(self, x: Floats, labels: Labels, queries: Floats, seed: int) -> Labels:
+        if (labels == labels[0]).all():  # many estimators refuse to fit one class
             return np.full(len(queries), labels[0])
         estimator = self.call()
         with self.blamed():
             _set_random_state(estimator, seed)
             estimator.fit(x.copy(), labels.astype(int))
             predicted = np.ravel(estimator.predict(queries.copy()))
-        if len(predicted) != len(queries) or not np.isin(predicted, [0, 1]).all():
-            raise PluginError(f"{self.plugin} must predict one label, 0 or 1, per point")
-        return np.asarray(predicted == 1)
+        if len(predicted) != len(queries) or not np.isin(predicted, range(self.classes)).all():
+            allowed = f"0 to {self.classes - 1}"
+            raise PluginError(f"{self.plugin} must predict one label, {allowed}, per point")
+        return predicted.astype(int)
 
     def cost(self, sets: Sequence[TrainingSet], d: int, queries: int) -> Cost:
         ms = [m for _, m in sets]
@@ -55,9 +57,8 @@ class PluginClassifier(Plugged, WholeSetRule):
 
 
 def _set_random_state(estimator: object, seed: int) -> None:
-    if hasattr(estimator, "get_params") and hasattr(
-        estimator, "set_params"
-    ):  # reaches into pipelines too
+    # These two reach into pipelines too.
+    if hasattr(estimator, "get_params") and hasattr(estimator, "set_params"):
         names = [name for name in estimator.get_params() if name.endswith("random_state")]
         if names:
             estimator.set_params(**dict.fromkeys(names, seed))

@@ -58,9 +58,10 @@ class Pairs:
         """With Fieller's interval, which has ends only if the second excess is clearly above 0."""
         a, b, count = self._scores[first], self._scores[second], self.replicates(first, second)
         parts = [(a.values[:count], b.values[:count])]
-        parts.append(tuple(np.broadcast_arrays(a.fixed - a.least, b.fixed - b.least)))
+        fixed = np.broadcast_arrays(a.fixed - a.least, b.fixed - b.least)
+        parts.append((fixed[0], fixed[1]))
         top, bottom = (float(parts[0][i].mean() + parts[1][i].mean()) for i in (0, 1))
-        if bottom <= 0:
+        if not bottom > 0:
             return None
         ratio = top / bottom
         if count == 1:

@@ -7,6 +7,11 @@ def rate_term(c: float, d: int, m: int) -> float:
     return c * 4 * math.sqrt(d) * math.pow(m, -1 / (d + 1))
 
 
+def cover_hart_bound(bayes: float, classes: int) -> float:
+    """The most that 1-NN's limit can be (Cover and Hart, 1967)."""
+    return bayes * (2 - classes * bayes / (classes - 1))
+
+
 def packing_term(c: float, d: int, m: int) -> float:
     return c * 4 * math.sqrt(d) * math.pow(m + 1, -1 / d)
 

@@ -198,7 +198,7 @@ WIDE = "eta: ramp\nd: {from: 1, to: 1e4, points: 999}\nm: {from: 1e6, to: 1e9, p
                 ("#" * 1_000_001, "limit of 1 MB"),
                 (BOMB, "limit of 1 MB"),
                 ("d: " + "[" * 25 + "]" * 25, "20 levels"),
-                ("d: " + "[" * 900_000, "20 levels"),
+                ("d: " + "[" * 900_000, "nest"),
                 ("d: &a [*a]", "20 levels"),
                 (WIDE, "the limit is 100,000"),
             ]

@@ -7,9 +7,11 @@ from nnsim.distributions.etas import (
     gaussians,
     lattice,
     logistic,
+    margin,
     radial,
     ramp,
     sine,
+    softmax,
     step,
 )
 
@@ -20,8 +22,10 @@ __all__ = [
     "gaussians",
     "lattice",
     "logistic",
+    "margin",
     "radial",
     "ramp",
     "sine",
+    "softmax",
     "step",
 ]

@@ -73,7 +73,8 @@ class Lattice(Eta):
         axes = _scrambled(np.arange(x.shape[-1], dtype=np.uint64) + np.uint64(self.salt))
         hashed = _scrambled(steps.astype(np.uint64) + axes).sum(axis=-1, dtype=np.uint64)
         height = np.maximum(0.5 - self.c * np.linalg.norm(x - (steps / self.c - 1), axis=-1), 0)
-        return np.where(_scrambled(hashed) >> np.uint64(63), 0.5 + height, 0.5 - height)
+        heads = _scrambled(hashed) >> np.uint64(63)
+        return np.asarray(np.where(heads, 0.5 + height, 0.5 - height))
 
     def nodes(self, d: int) -> Nodes:
         return Nodes(np.zeros(1), np.ones(1))

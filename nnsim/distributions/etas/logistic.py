@@ -15,7 +15,9 @@ from nnsim.registry import register
 class Logistic(IntegrableEta):
     """1 / (1 + exp(-4c·x1))."""
 
-    coordinates_read = 1
+    @property
+    def coordinates_read(self) -> int:
+        return 1
 
     def __call__(self, x: Floats) -> Floats:
         return 0.5 + 0.5 * np.tanh(2 * self.c * x[..., 0])
@@ -26,7 +28,7 @@ class Logistic(IntegrableEta):
     def gap_order(self, d: int, labels_needed: int) -> int:
         return 2
 
-    def features(self, d: int) -> tuple[Feature, ...]:
+    def features(self, d: int) -> tuple[Feature, ...] | None:
         rise = Feature(0.0, 0.5 / max(self.c, 1e-9))
         if self.c > 10:  # eta is flat at the faces, to e^-40
             return (rise,)

@@ -1,13 +1,14 @@
 """A ramp in the distance from the origin."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.eta import IntegrableEta
+from nnsim.distributions.eta import Eta, IntegrableEta
 from nnsim.distributions.etas.ramp import clip_change, half_length, ramp, ramp_area, ramp_kinks
+from nnsim.distributions.marginals import Uniform
 from nnsim.distributions.places import Feature, Places
 from nnsim.distributions.quadrature import Nodes, line, plane, squared_length
 from nnsim.parameters import Number
@@ -32,6 +33,9 @@ class Radial(IntegrableEta):
     def __call__(self, x: Floats) -> Floats:
         length = np.sqrt(np.einsum("...j,...j", x, x))
         return ramp(length - self._radius(x.shape[-1]), self.c)
+
+    def on_flat(self, dim: int, d: int) -> Eta:
+        return replace(self, marginal=Uniform(), radius=self._radius(d))
 
     def _circles(self, d: int) -> Floats:
         return np.append(np.maximum(self._radius(d) + ramp_kinks(self.c), 0), 0)

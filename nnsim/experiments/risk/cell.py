@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from nnsim.distributions.eta import Eta
+from nnsim.distributions.exact import ExactRisks, exact_risks
 from nnsim.estimators import direct
 from nnsim.estimators.nearest import NeighborEstimator
 from nnsim.estimators.protocol import Estimator, Problem
@@ -22,6 +24,7 @@ class RiskCell(EtaCell):
     needs_no_draws = (*EtaCell.needs_no_draws, "target_gap")
 
     rule: Rule
+    label_noise: float
     engine: str  # `auto` is resolved on construction
     test_points: int
     train_error: bool
@@ -33,23 +36,28 @@ class RiskCell(EtaCell):
         super().__post_init__()
         if self.impossible():
             return
+        rule = self.rule.for_data(
+            self.eta.class_count, self.eta.marginal.dimension(self.d) or self.d
+        )
+        object.__setattr__(self, "rule", rule)
         asked = self.engine
         if asked == "auto":
             object.__setattr__(self, "engine", "skip" if self._skipping_pays() else "draw")
         if asked != "draw":
             object.__setattr__(self, "direct_multiple", self._direct_multiple())
 
+    @cached_property
+    def essential(self) -> tuple[Eta, int]:
+        """eta and d, without any coordinates that are always 0."""
+        dim = self.eta.marginal.flat_dimension(self.d)
+        return (self.eta.on_flat(dim, self.d), dim) if dim else (self.eta, self.d)
+
     def _nominal(self, engine: str, direct_points: int = 0) -> Problem:
         """Choices are made at a fixed size, so that they do not change with `test_points`."""
-        return Problem(
-            self.eta,
-            self.rule,
-            self.d,
-            self.m,
-            ENGINES[engine],
-            _NOMINAL_TEST_POINTS,
-            direct_points,
-        )
+        # Coordinates that are always 0 change no distance, but a plug-in classifier may mind them.
+        eta, d = self.essential if self.rule.distance_metric else (self.eta, self.d)
+        points = _NOMINAL_TEST_POINTS, direct_points
+        return Problem(eta, self.rule, d, self.m, ENGINES[engine], *points, self.label_noise)
 
     def _seconds(self, engine: str) -> float:
         return self.estimator.cost([self._nominal(engine)], _NOMINAL_TEST_POINTS).seconds
@@ -65,7 +73,9 @@ class RiskCell(EtaCell):
             return 0
         if self.engine == "skip":
             return 1
-        if self.eta.features(self.d) is None:  # its interval would have to allow for unseen kinks
+        if (
+            problem.eta.features(problem.d) is None
+        ):  # its interval would have to allow for unseen kinks
             return 0
         # About as much time as the drawn sets take, which is where precision comes cheapest.
         ratio = self._seconds("draw") / direct.cost([problem]).seconds
@@ -78,7 +88,7 @@ class RiskCell(EtaCell):
             return f"it finds only nearest neighbours, and {self.rule.name} needs every point"
         if self.train_error:
             return "it draws no training set, so it has no train_error"
-        return why_not_skip(self.eta.marginal)
+        return why_not_skip(self.essential[0].marginal)
 
     def refusal(self) -> tuple[str, str] | None:
         if self.engine == "skip" and (reason := self.why_not_skip()):
@@ -108,18 +118,28 @@ class RiskCell(EtaCell):
         return self.rule.vote_law is not None
 
     @cached_property
-    def knn_bound_applies(self) -> bool:
-        """It is stated for plain Euclidean k-NN, on the cube, with a Lipschitz eta."""
+    def _meets_assumptions(self) -> bool:
+        """Of the bounds: plain Euclidean k-NN on the cube, true labels and a Lipschitz eta."""
         metric = self.rule.distance_metric
         if not (
             self.rule.vote_law and self.rule.is_plain_majority and metric and metric.order == 2
         ):
             return False
-        return self.eta.lipschitz is not None and self.eta.marginal.on_cube(self.d)
+        if self.label_noise or self.eta.lipschitz is None:
+            return False
+        return self.eta.marginal.on_cube(self.d)
 
     @property
     def bound_applies(self) -> bool:
-        return self.k == 1 and self.knn_bound_applies
+        return self.k == 1 and self._meets_assumptions
+
+    @property
+    def knn_bound_applies(self) -> bool:
+        return self.eta.class_count == 2 and self._meets_assumptions
+
+    @property
+    def exact_risks(self) -> ExactRisks:
+        return exact_risks(*self.essential, self.rule.vote_law, self.label_noise)
 
     @property
     def cost_label(self) -> str:
@@ -128,6 +148,8 @@ class RiskCell(EtaCell):
     def will_be_empty(self, name: str) -> bool:
         if name in ("proof", "bound", "rate_term", "packing_bound", "packing_term"):
             return not self.bound_applies
+        if name.startswith("k_chosen"):
+            return not self.rule.chooses_k
         if name == "knn_bound":
             return not self.knn_bound_applies
         if name == "lower_bound":
@@ -145,6 +167,7 @@ class RiskCell(EtaCell):
             traits["rule"] = rule
         traits["k"] = given.get("k")
         traits["metric"] = None if str(metric) == USUAL_METRIC else metric
+        traits["label_noise"] = self.label_noise or None
         return traits
 
     def columns(self, m: int | None) -> dict[str, object]:
@@ -156,7 +179,8 @@ class RiskCell(EtaCell):
             "c": self.c,
             "m": m,
             "rule": self.rule.name,
-            "k": self.k,
+            "k": self.k if "k" in self.rule.config_keys else None,
             "metric": metric.name if metric else None,
             "engine": self.engine,
+            "label_noise": self.label_noise,
         }

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from nnsim.estimators.uncertainty import largest_term
+from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.stats.checks import LEVEL, ROUNDING, SOBOL_ERRORS, Check, bernstein, hoeffding
 from nnsim.stats.intervals import mean_of, student
@@ -12,6 +13,7 @@ from nnsim.theory.nearest import boxes_per_side
 
 def checks(measured: Measured) -> Iterator[Check]:
     rows, count, (bayes, limit, excess) = measured.rows, measured.replicates, measured.exact_risks
+    cell, base = measured.cell, measured.witness_base
     yield above_bayes(measured)
     yield Check(
         "count_agrees",
@@ -23,12 +25,13 @@ def checks(measured: Measured) -> Iterator[Check]:
     yield Check(
         "limit_agrees",
         "the exact limit to agree with its mean over the test points",
-        abs(float(rows.control.mean()) - limit.value),
+        abs(float(rows.control.mean()) - base.value),
         0.0,
-        hoeffding(0.5, measured.test_count) + SOBOL_ERRORS * limit.se,
+        hoeffding(0.5 if _plain(cell) else 1, measured.test_count) + SOBOL_ERRORS * base.se,
     )
-    if law := measured.cell.rule.vote_law:
-        formula, most = law.limit_bound(bayes.value)
+    law = cell.rule.vote_law
+    if law and not cell.label_noise and (bound := law.limit_bound(bayes.value)):
+        formula, most = bound
         allowance = ROUNDING + SOBOL_ERRORS * excess.se
         yield Check("limit_bound", f"limit <= {formula}", limit.value, most, allowance)
     if measured.bound_applies:
@@ -38,8 +41,13 @@ def checks(measured: Measured) -> Iterator[Check]:
         yield below_knn_bound(measured)
     if (least := measured.cell.eta.lower_bound(measured.cell.d, measured.cell.m)) is not None:
         yield above_lower_bound(measured, least)
-    if measured.cell.direct_multiple and count > 1:
+    if (cell.direct_multiple or cell.problem.witness_is_excess) and count > 1:
         yield direct_agrees(measured)
+
+
+def _plain(cell: RiskCell) -> bool:
+    """With two classes and true labels, a point's risk in the limit has a narrow range."""
+    return cell.eta.class_count == 2 and not cell.label_noise
 
 
 def direct_agrees(measured: Measured) -> Check:
@@ -52,19 +60,27 @@ def direct_agrees(measured: Measured) -> Check:
     difference = mean_of(measured.rows.gap - measured.rows.witness_gap)
     units = min(problem.test_points, problem.m) * count
     event = min(3 * largest_term(problem, measured.distance.value), 1) / units
+    apart, allowance = difference.value, student(count, LEVEL / 2) * difference.se
+    if problem.witness_is_excess:  # its labels were drawn, and k of them can sway many test points
+        excess = measured.exact_risks.excess
+        apart, allowance = apart + excess.value, allowance + SOBOL_ERRORS * excess.se
+        event = max((measured.cell.k or 1) / problem.m, 1 / problem.test_points) / count
     return Check(
         "direct_agrees",
         "the direct estimate of the gap to agree with the engine's own",
-        abs(difference.value),
+        abs(apart),
         0.0,
-        student(count, LEVEL / 2) * difference.se + bernstein(0, event),
+        allowance + bernstein(0, event),
     )
 
 
 def above_bayes(measured: Measured) -> Check:
-    """True at each test point; what is left is the control's error, whose terms span 1/8."""
+    """True at each test point; what is left is the control's error, whose terms span little."""
     bayes, _, excess = measured.exact_risks
-    allowance = hoeffding(1 / 8, measured.test_count) + SOBOL_ERRORS * excess.se
+    allowance = (
+        hoeffding(1 / 8 if _plain(measured.cell) else 1, measured.test_count)
+        + SOBOL_ERRORS * excess.se
+    )
     risk = measured.witness_risk
     return Check("above_bayes", "Bayes risk <= risk", bayes.value, risk, allowance)
 

@@ -49,6 +49,10 @@ SUMMARY = Table(
         Column("packing_bound", label=r"packing bound $R_\infty + 4c\sqrt{d}\,(m+1)^{-1/d}$"),
         Column("knn_bound", label=r"$k$-NN bound $R^* + 1/\sqrt{k} + 8c\sqrt{d}\,(k/m)^{1/d}$"),
         Column("lower_bound", Role.EXACT, label="lower bound for every rule"),
+        Column("classes", Role.EXACT, Kind.WHOLE, label="classes $K$"),
+        Column("cover_hart_bound", label="Cover and Hart's bound"),
+        Column("k_chosen", Role.ESTIMATE, label="mean $k$ chosen"),
+        *errors("k_chosen", "se"),
     ),
 )
 EACH_REPLICATE = Table(
@@ -61,6 +65,7 @@ EACH_REPLICATE = Table(
         Column("test_error"),
         Column("train_error"),
         Column("training_set_risk"),
+        Column("k_chosen"),
     ),
 )
 PROOF = Table(
@@ -116,7 +121,11 @@ PICTURE_POINTS = Table(
     ),
     for_pictures=True,
 )
-PICTURE_ETA = Table("picture_eta", (Column("x1"), Column("x2"), Column("value")), for_pictures=True)
+PICTURE_ETA = Table(
+    "picture_eta",
+    (Column("x1"), Column("x2"), Column("value"), Column("likeliest", kind=Kind.WHOLE)),
+    for_pictures=True,
+)
 PICTURE_REGIONS = Table(
     "picture_regions",
     (Column("x2"), Column("x1_from"), Column("x1_to"), Column("prediction", kind=Kind.WHOLE)),
@@ -139,6 +148,7 @@ DECLARATION = Description(
         Column("k_power", Role.IDENTITY),
         Column("metric", Role.IDENTITY, Kind.TEXT),
         Column("engine", Role.IDENTITY, Kind.TEXT, per_cell=True),
+        Column("label_noise", Role.IDENTITY),
     ),
     tables=(
         SUMMARY,
@@ -159,10 +169,11 @@ DECLARATION = Description(
         Trait("rule", is_family=True, usual=USUAL_RULE),
         Trait("k", symbol="k", axis_label="neighbours $k$", shown_with="rule"),
         Trait("metric", is_family=True, usual=USUAL_METRIC),
+        Trait("label_noise", name="noise", usual="noise=0", axis_label="label noise"),
         C_TRAIT,
         D_TRAIT,
     ),
-    colour_order=("rule", "metric", "d", "marginal", "c"),
+    colour_order=("rule", "metric", "d", "marginal", "label_noise", "c"),
     follow_d=("eta_radius",),
     headline=(
         Headline("risk ± se", "risk", with_error=True),
@@ -170,6 +181,7 @@ DECLARATION = Description(
         Headline("Bayes", "bayes_risk"),
         Headline("limit", "asymptotic_risk"),
         Headline("bound", "bound"),
+        Headline("k", "k_chosen"),
         Headline("train", "train_error"),
         VERDICT,
     ),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nnsim.arrays import Floats
-from nnsim.distributions.exact import ExactRisks, exact_risks
+from nnsim.distributions.exact import ExactRisks
 from nnsim.estimators.uncertainty import GapRows, distance_estimate, gap_estimate
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.replicate import Row
@@ -28,15 +28,19 @@ class Measured:
 
     @cached_property
     def exact_risks(self) -> ExactRisks:
-        return exact_risks(self.cell.eta, self.cell.d, self.cell.rule.vote_law)
+        return self.cell.exact_risks
 
     @cached_property
     def knn_bound_applies(self) -> bool:
-        return self.cell.knn_bound_applies and bool(self.rows.largest_coordinate.max() <= 1)
+        return self.cell.knn_bound_applies and self._on_cube
+
+    @cached_property
+    def _on_cube(self) -> bool:
+        return bool(self.rows.largest_coordinate.max() <= 1)
 
     @property
     def bound_applies(self) -> bool:
-        return self.cell.bound_applies and self.knn_bound_applies
+        return self.cell.bound_applies and self._on_cube
 
     @property
     def packing_term(self) -> float:
@@ -71,7 +75,13 @@ class Measured:
     @cached_property
     def witness_risk(self) -> float:
         """From the engine's plain test points, for which the checks' inequalities are proved."""
-        return self.exact_risks.limit.value + float(self.rows.witness_gap.mean())
+        return self.witness_base.value + float(self.rows.witness_gap.mean())
+
+    @property
+    def witness_base(self) -> Estimate:
+        """What the rows' `witness_gap` and `plain_gap` are taken from, and `control` estimates."""
+        bayes, limit, _ = self.exact_risks
+        return bayes if self.cell.problem.witness_is_excess else limit
 
     @cached_property
     def risk(self) -> Estimate:
@@ -94,10 +104,16 @@ class Measured:
             estimates |= {"asymptotic_risk": known.limit, "gap": self.gap}
         if cell.rule.distance_metric:
             estimates["nn_distance"] = self.distance
+        if cell.rule.chooses_k:
+            estimates["k_chosen"] = mean_of(rows.k_chosen, 2 / self.replicates)
         if cell.train_error:
             # Distinct points are their own nearest neighbours, so a measured 0 is then certain.
             law = cell.rule.vote_law
-            certain = cell.k == 1 and law and not cell.eta.marginal.code_digest
+            certain = (
+                cell.k == 1
+                and law
+                and not (cell.eta.marginal.code_digest or rows.train_error.any())
+            )
             retested = self.replicates * min(cell.m, cell.test_points)
             estimates["train_error"] = mean_of(rows.train_error, 0 if certain else 1 / retested)
         return estimates

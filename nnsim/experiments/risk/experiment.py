@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
-from nnsim.distributions.exact import exact_risks, risk_batches
+from nnsim.distributions.exact import risk_batches
 from nnsim.estimators import direct
 from nnsim.experiments.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiments.protocol import Effort, Experiment, register_experiment
@@ -35,6 +35,7 @@ class Risk(Experiment[RiskCell]):
         "rule": Parameter(Choice("rule"), "knn"),
         "k": Parameter(Number(1, 10**18, whole=True, follows_m=True), 1),
         "metric": Parameter(Choice("metric"), "euclidean"),
+        "label_noise": Parameter(Number(0, 1), 0),
     }
     settings: ClassVar = {
         "engine": Parameter(Word(("auto", "draw", "skip")), "auto"),
@@ -47,7 +48,8 @@ class Risk(Experiment[RiskCell]):
     row_length = len(replicate.Row._fields)
 
     def shared_draws_key(self, cell: RiskCell) -> Hashable:
-        return cell.eta.marginal, cell.d, cell.estimator.shared_draws_key(cell.problem)
+        problem = cell.problem
+        return problem.eta.marginal, problem.d, cell.estimator.shared_draws_key(problem)
 
     def cost(self, cells: Sequence[RiskCell]) -> Cost:
         first = cells[0]
@@ -84,7 +86,7 @@ class Risk(Experiment[RiskCell]):
     ) -> list[Score]:
         scores, spreads = [], (summary["gap_hi"] - summary["gap_lo"]) / (2 * Z)
         for cell, own, spread in zip(cells, map(replicate.by_column, rows), spreads, strict=True):
-            bayes, limit = risk_batches(cell.eta, cell.d, cell.rule.vote_law)
+            bayes, limit = risk_batches(*cell.essential, cell.rule.vote_law, cell.label_noise)
             spread = spread if cell.has_limit else Measured(cell, own).gap.spread
             scores.append(Score(own.gap, spread, limit, bayes))
         return scores
@@ -101,7 +103,7 @@ class Risk(Experiment[RiskCell]):
         if not effort.precision or effort.precision.column not in ("risk", "excess_risk"):
             return
         for cell in cells:
-            known = exact_risks(cell.eta, cell.d, cell.rule.vote_law)
+            known = cell.exact_risks
             part = known.limit if effort.precision.column == "risk" else known.excess
             if not effort.precision.met_by(part):
                 yield (

@@ -107,8 +107,8 @@ _SAMPLE_SIZE = Figure(
 _REGIONS = Figure(
     "regions",
     "The truth and one rule's picture of it",
-    "Left, the chance of label 1 at each place. Right, the label that the rule gives there "
-    "after seeing the training set shown: orange for 1 and blue for 0.",
+    "Left, the labels' chances at each place. Right, the label that the rule gives there after "
+    "seeing the training set shown.",
     kind="regions",
     table="picture_points",
 )

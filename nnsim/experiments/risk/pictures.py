@@ -8,6 +8,7 @@ import pandas as pd
 
 from nnsim.arrays import Floats, Ints
 from nnsim.distributions.source import Points
+from nnsim.estimators.protocol import Problem
 from nnsim.experiments import tidy
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.declaration import DECLARATION
@@ -29,19 +30,24 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
     m = max(_M, 4 * _k_of(chosen))
     cell = replace(chosen, m=m, engine="draw", train_error=False, given=())
     streams, training, shown = _training_set(cell)
-    eta = cell.eta.in_replicate(streams)
+    problem = cell.problem._replace(eta=cell.eta, d=2).in_replicate(streams)
     half = 1.0 if cell.eta.marginal.on_cube(2) else 1.05 * float(np.abs(training.x).max())
-    labels = eta.labels(training).astype(int)
+    labels = problem.teacher.labels(training).astype(int)
     points = pd.DataFrame(np.vstack([training.x, *shown.values()]), columns=["x1", "x2"]).assign(
         kind=["training"] * m + list(shown),
         label=pd.array([*labels, *[None] * len(shown)], dtype="Int64"),
         cells_per_side=boxes_per_side(2, m),
     )
     mesh = _mesh(half, _ETA_SIDE)
+    chances = problem.eta(mesh)
+    truth = pd.DataFrame(mesh, columns=["x1", "x2"]).assign(
+        value=chances if chances.ndim == 1 else chances.max(axis=1),
+        likeliest=None if chances.ndim == 1 else chances.argmax(axis=1),
+    )
     frames = {
         "picture_points": points,
-        "picture_eta": pd.DataFrame({"x1": mesh[:, 0], "x2": mesh[:, 1], "value": eta(mesh)}),
-        "picture_regions": _regions(cell, streams, half),
+        "picture_eta": truth,
+        "picture_regions": _regions(cell, problem, streams, half),
     }
     identity = tidy.identities(DECLARATION, [cell])
     return {name: tidy.beside(identity, [len(frame)], frame) for name, frame in frames.items()}
@@ -80,13 +86,11 @@ def _mesh(half: float, side: int) -> Floats:
     return np.column_stack([np.tile(centres, side), np.repeat(centres, side)])
 
 
-def _regions(cell: RiskCell, streams: Streams, half: float) -> pd.DataFrame:
+def _regions(cell: RiskCell, problem: Problem, streams: Streams, half: float) -> pd.DataFrame:
     """Each row of pixels, as runs of one prediction."""
     mesh, pixel = _mesh(half, _REGION_SIDE), half / _REGION_SIDE
     sample = Sample(streams, cell.eta.marginal, Points(mesh, np.zeros(len(mesh))))
-    votes = next(cell.estimator.observe([cell.problem.in_replicate(streams)], sample))[
-        1
-    ].votes.astype(int)
+    votes = next(cell.estimator.observe([problem], sample))[1].votes.astype(int)
     starts = np.flatnonzero((np.diff(votes, prepend=-1) != 0) | (mesh[:, 0] == mesh[0, 0]))
     ends = np.append(starts[1:], len(mesh)) - 1
     return pd.DataFrame(

@@ -1,8 +1,10 @@
 """How fast a curve falls with m, beside what theory and the bound predict."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from nnsim.arrays import Floats
+from nnsim.distributions.noise import signal_kept
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.declaration import RATE_QUANTITIES
 from nnsim.experiments.risk.estimates import Measured
@@ -35,13 +37,20 @@ def _replicates(point: Measured, quantity: str) -> Floats:
 def _predicted(cell: RiskCell, quantity: str) -> float | None:
     if any(not name.startswith(("k", "rule_")) for name in cell.powers):
         return None
-    if quantity == "nn_distance" and cell.eta.marginal.coordinate_law:
-        return -1 / cell.d
-    law, eta = cell.rule.vote_law, cell.eta
-    flat = cell.c == 0 or eta.swing == 0
+    (eta, d), law = cell.essential, cell.rule.vote_law
+    dimension = eta.marginal.dimension(d)
+    if quantity == "nn_distance":
+        return None if dimension is None else -1 / dimension
+    flat = cell.c == 0 or eta.swing == 0 or signal_kept(cell.label_noise, eta.class_count) == 0
     if quantity != "gap" or law is None or flat or cell.powers:
         return None
-    if "marginal" in eta.config_keys and not eta.marginal.is_uniform:
+    if "marginal" not in eta.config_keys:  # the family knows its own
+        dimension = d
+    elif dimension is None or not eta.marginal.is_even:
         return None
-    order = eta.gap_order(cell.d, law.labels_needed)
-    return None if order is None else -order / cell.d
+    if dimension < d and (eta.coordinates_read or math.inf) > dimension + 1:
+        return None  # eta may be constant on the set
+    # Noise, like a curved set, makes one label enough to move the vote.
+    needed = 1 if cell.label_noise or dimension < d else law.labels_needed
+    order = eta.gap_order(d, needed)
+    return None if order is None else -order / dimension

@@ -19,6 +19,7 @@ from nnsim.experiments.risk.declaration import (
     SUMMARY,
 )
 from nnsim.experiments.risk.estimates import Measured
+from nnsim.theory.nearest import cover_hart_bound
 
 
 def build(measured: Sequence[Measured]) -> dict[str, pd.DataFrame]:
@@ -45,6 +46,7 @@ def _summary(point: Measured) -> tidy.Line:
         "test_points": point.cell.test_points,
         "bound_status": "not_applicable",
         "estimator": "direct" if direct else "drawn",
+        "classes": point.cell.eta.class_count,
         **point.estimates,
     }
     if point.bound_applies:
@@ -53,6 +55,10 @@ def _summary(point: Measured) -> tidy.Line:
         line |= {"rate_term": point.rate_term, "bound": point.bound}
         line["packing_term"] = point.packing_term
         line["packing_bound"] = point.exact_risks.limit.value + point.packing_term
+    law = point.cell.rule.vote_law
+    if law and law.copies_one_label and not point.cell.label_noise:
+        bayes = point.exact_risks.bayes.value
+        line["cover_hart_bound"] = cover_hart_bound(bayes, point.cell.eta.class_count)
     if point.knn_bound_applies:
         line["knn_bound"] = point.knn_bound
     line["lower_bound"] = point.cell.eta.lower_bound(point.cell.d, point.cell.m)
@@ -68,7 +74,15 @@ def _replicates(point: Measured) -> Floats:
     rows, limit = point.rows, point.exact_risks.limit.value
     empty = np.full(point.replicates, np.nan)
     gap = rows.gap if point.cell.has_limit else empty
-    one_set = limit + rows.plain_gap if point.cell.engine == "draw" else empty
+    one_set = point.witness_base.value + rows.plain_gap if point.cell.engine == "draw" else empty
     return np.column_stack(
-        [limit + rows.gap, gap, rows.distance, rows.test_error, rows.train_error, one_set]
+        [
+            limit + rows.gap,
+            gap,
+            rows.distance,
+            rows.test_error,
+            rows.train_error,
+            one_set,
+            rows.k_chosen,
+        ]
     )

@@ -29,11 +29,11 @@ STARTED, CLOCK, RANK, ARRIVED, ACCEPTED, OWN = range(6)
 class Job(NamedTuple):
     room_below: Floats  # (query, coordinate): how far the cube reaches
     room_above: Floats
-    first_numbers: (
-        Floats  # uniform: the first bit gives the first arrival's side, the rest its rank
-    )
+    first_numbers: Floats  # uniform: one bit gives the first arrival's side, the rest its rank
     streams: Ints  # (query, word)
     m: int
+    stretch: float  # of the waits for the first k arrivals
+    weights: Floats  # for each query, what makes up for that
     offsets: Floats  # the result, as (coordinate, rank, query)
     distances: Floats  # and as (query, rank); a heap until its query is done
     slots: Ints  # for each entry of that heap, its row of `kept`
@@ -43,12 +43,20 @@ class Job(NamedTuple):
 
 
 @inlined
+def _stretched(job: Job, query: int, wait: float) -> float:
+    if job.stretch != 1:
+        job.weights[query] *= job.stretch * math.exp(wait * (1 - job.stretch))
+    return wait * job.stretch
+
+
+@inlined
 def begin(job: Job, query: int) -> None:
     for slot in range(len(job.slots)):
         job.distances[query, slot], job.slots[slot] = math.inf, slot
     job.progress[STARTED], job.progress[ARRIVED], job.progress[ACCEPTED] = 1, 1, 0
     doubled = 2 * job.first_numbers[query]
-    job.progress[CLOCK] = -math.log1p(math.floor(doubled) - doubled) / job.m
+    job.weights[query] = 1.0
+    job.progress[CLOCK] = _stretched(job, query, -math.log1p(math.floor(doubled) - doubled)) / job.m
     job.progress[RANK] = -math.expm1(-job.progress[CLOCK])
 
 
@@ -56,7 +64,10 @@ def begin(job: Job, query: int) -> None:
 def next_arrival(job: Job, query: int) -> None:
     """The next order statistic of m uniform ranks, by Rényi's exponential spacings."""
     left = job.m - job.progress[ARRIVED]
-    job.progress[CLOCK] += exponential(job.streams[query]) / left if left else math.inf
+    wait = exponential(job.streams[query])
+    if job.progress[ARRIVED] < len(job.slots):
+        wait = _stretched(job, query, wait)
+    job.progress[CLOCK] += wait / left if left else math.inf
     job.progress[RANK] = -math.expm1(-job.progress[CLOCK])
     job.progress[ARRIVED] += 1
 

@@ -37,6 +37,7 @@ _FIRST_ARRIVALS = 3.0  # expected in the first shell
 
 class Law(NamedTuple):
     p: float
+    dual: float  # the norm that measures a gradient
     log_unit_ball: float
     density: Density
     origin: Floats  # zeros
@@ -73,6 +74,18 @@ def _log_peak(below: Floats, above: Floats, radius: float, density: Density) -> 
 
 
 @inlined
+def _log_peak_by_slope(job: Job, query: int, radius: float, law: Law) -> float:
+    """The log density is concave, so it lies under its tangent. In a tail that is far tighter."""
+    below, above, density = job.room_below[query], job.room_above[query], law.density
+    total, gradient = 0.0, job.candidate
+    for t in range(len(below)):
+        total += _log_density(below[t], above[t], density)
+        gradient[t] = density.left / below[t] - density.right / above[t]
+        gradient[t] -= density.curvature * (below[t] - above[t]) / 2
+    return total + radius * distance(gradient, law.origin, law.dual)
+
+
+@inlined
 def _log_box_volume(below: Floats, above: Floats, radius: float) -> float:
     total, sides = 0.0, 1.0
     for t in range(len(below)):
@@ -98,6 +111,9 @@ def _next_shell(job: Job, query: int, law: Law, first: bool) -> None:
     while True:
         outer = math.exp((base + growth - law.log_unit_ball) / d)
         log_peak = _log_peak(below, above, outer, law.density)
+        if not _is_flat(law.density):
+            by_slope = _log_peak_by_slope(job, query, outer, law)
+            log_peak = by_slope if by_slope < log_peak else log_peak  # it is NaN on a face
         log_ball = base if first else base + math.log(math.expm1(growth))
         log_box = _log_box_volume(below, above, outer)
         # The ball's arrivals come in order of distance, which is worth some waste.

@@ -1,13 +1,18 @@
 """The figures, drawn from tables and their description."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nnsim.output.figures.curves import curves
 from nnsim.output.figures.pictures import partition, regions
 from nnsim.output.figures.style import Chart
 from nnsim.output.outcome import Outcome
+from nnsim.schema import Figure
 
-_DRAWERS = {"curves": curves, "regions": regions, "partition": partition}
+_DRAWERS: dict[str, Callable[[Figure, Outcome], Chart | None]] = {
+    "curves": curves,
+    "regions": regions,
+    "partition": partition,
+}
 
 
 def charts(outcome: Outcome) -> Iterator[Chart]:

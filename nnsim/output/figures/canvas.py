@@ -99,7 +99,8 @@ class Canvas:
 
     def key(self, label: str, **style: Any) -> None:
         """Explain a kind of line or mark in the legend."""
-        self._keys.setdefault(label, Line2D([], [], **{"color": "0.15", "lw": 1, "ms": 4} | style))
+        style = {"color": "0.15", "lw": 1, "ms": 4} | style
+        self._keys.setdefault(label, Line2D([], [], **style))
 
     def finish(self, title: str) -> None:
         for axes in self.axes:

@@ -39,7 +39,9 @@ class Layout:
         split = [key for key in texts if key in keys and key != colour]
         split.sort(key=lambda key: key != figure.panel)
         overlaid = []
-        while len(texts[split].drop_duplicates()) > MOST_PANELS and split != [figure.panel]:
+        while (
+            split not in ([], [figure.panel]) and len(texts[split].drop_duplicates()) > MOST_PANELS
+        ):
             overlaid.append(split.pop())
         self.note = f"Lines of one colour differ in {', '.join(overlaid)}." if overlaid else ""
         self.shared = [column.iloc[0] for _, column in texts.items() if column.nunique() == 1]

@@ -53,7 +53,13 @@ class Marks:
             y, lo, hi = (np.where(hidden, np.nan, values) for values in (y, lo, hi))
             joined = not self._canvas.layout.categories and len(set(x)) == len(x)
             marker = self._canvas.marker(number) if len(x) <= 30 or not joined else ""
-            look = {"color": colour, "marker": marker, "ms": 4, "lw": 1.4 * joined, "zorder": 3}
+            look: dict[str, Any] = {
+                "color": colour,
+                "marker": marker,
+                "ms": 4,
+                "lw": 1.4 * joined,
+                "zorder": 3,
+            }
             axes.plot(x, y, **look | style | ({} if joined else {"ls": "none"}))
             if np.isfinite(y).sum() == 1 or not joined:
                 axes.vlines(x, lo, hi, color=colour, lw=1.4)

@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from nnsim import schema
-from nnsim.output.figures.style import COLOURS, Chart, typeset
+from nnsim.arrays import Floats, Ints
+from nnsim.output.figures.style import COLOURS, MARKERS, Chart, typeset
 from nnsim.output.labels import Labels
 from nnsim.output.outcome import Outcome
 
@@ -28,18 +31,27 @@ def regions(declared: schema.Figure, outcome: Outcome) -> Chart | None:
     points, runs = tables[declared.table], tables["picture_regions"]
     half, side = runs["x1_to"].max(), runs["x2"].nunique()
     lengths = ((runs["x1_to"] - runs["x1_from"]) * side / (2 * half)).round().astype(int)
+    truth, said = tables["picture_eta"], np.repeat(runs["prediction"].to_numpy(int), lengths)
+    value, many = (
+        truth["value"].to_numpy(float),
+        "likeliest" in truth and truth["likeliest"].notna().any(),
+    )
     images = {
-        r"$\eta(x) = \mathrm{P}(Y = 1 \mid x)$": tables["picture_eta"]["value"].to_numpy(),
-        "what the rule predicts": np.repeat(runs["prediction"].to_numpy(float), lengths),
+        r"$\eta(x) = \mathrm{P}(Y = 1 \mid x)$": _SHADES(value),
+        "what the rule predicts": _SHADES(said.astype(float)),
     }
+    if many:
+        images = {
+            "the likeliest class; paler is less sure": _tints(
+                truth["likeliest"].to_numpy(int), value
+            ),
+            "what the rule predicts": _tints(said, np.ones(len(said))),
+        }
     figure = Figure((7.6, 4.6), layout="compressed")
     panels = figure.subplots(1, 2, sharey=True)
     for axes, (title, values) in zip(panels, images.items(), strict=True):
-        image = axes.imshow(
-            values.reshape(round(len(values) ** 0.5), -1),
-            cmap=_SHADES,
-            vmin=0,
-            vmax=1,
+        axes.imshow(
+            values.reshape(round(len(values) ** 0.5), -1, 4),
             origin="lower",
             extent=(-half, half, -half, half),
             interpolation="bilinear",
@@ -47,8 +59,11 @@ def regions(declared: schema.Figure, outcome: Outcome) -> Chart | None:
         _square(axes, points, half)
         axes.set_title(title)
     panels[1].set_ylabel("")
-    figure.colorbar(image, ax=panels, ticks=[0, 0.5, 1], aspect=25, shrink=0.72)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    if not many:
+        scale = ScalarMappable(Normalize(0, 1), _SHADES)
+        figure.colorbar(scale, ax=panels, ticks=[0, 0.5, 1], aspect=25, shrink=0.72)
+    handles, names = panels[0].get_legend_handles_labels()
+    figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 6), fontsize=9)
     return _chart(figure, declared, outcome)
 
 
@@ -79,10 +94,22 @@ def partition(declared: schema.Figure, outcome: Outcome) -> Chart | None:
     return _chart(figure, declared, outcome)
 
 
+def _colour(label: int) -> str:
+    if label < len(COLOURS):
+        return COLOURS[label]
+    return to_hex(colormaps["turbo"](label * 0.381966 % 1))  # golden steps keep neighbours apart
+
+
+def _tints(labels: Ints, strength: Floats) -> Floats:
+    colours = to_rgba_array([_colour(label) for label in range(labels.max() + 1)])
+    return np.asarray(1 - 0.55 * strength[:, None] * (1 - colours[labels]))
+
+
 def _square(axes: Axes, points: pd.DataFrame, half: float) -> None:
-    for label, marker in enumerate("os"):
+    for label in sorted(set(points["label"].dropna().astype(int))):
+        marker = MARKERS[label % len(MARKERS)]
         rows = points[points["label"] == label]
-        style: dict[str, Any] = {"color": COLOURS[label], "mec": "black", "mew": 0.5, "ms": 5.5}
+        style: dict[str, Any] = {"color": _colour(label), "mec": "black", "mew": 0.5, "ms": 5.5}
         axes.plot(rows["x1"], rows["x2"], marker, label=f"label {label}", clip_on=False, **style)
     axes.set(xlim=(-half, half), ylim=(-half, half), xlabel="$x_1$", ylabel="$x_2$", aspect=1)
     axes.locator_params(nbins=4)
