@@ -30,7 +30,7 @@ results: $(EXAMPLES:%=$(RESULTS)/%/passed) ## Run each example whose config or c
 
 # --fresh, since stored work outlives a change to the code.
 .SECONDEXPANSION:
-$(RESULTS)/%/passed: configs/%.yaml $$(wildcard configs/$$*.py) $(CODE) | $(VENV)/has-test
+$(RESULTS)/%/passed: configs/%.yaml $$(wildcard configs/$$*.py configs/$$*.csv) $(CODE) | $(VENV)/has-test
 	$(BIN)/nnsim run $< --out $(@D) --fresh $(addprefix --plugin ,$(filter configs/%.py,$^))
 
 $(VENV)/has-nnsim: pyproject.toml

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from nnsim import learners  # noqa: F401  (importing it registers every built-in family)
 from nnsim.config.nodes import suggest
+from nnsim.config.yaml_reader import TABLE_SUFFIXES
+from nnsim.datasets import first_config
 from nnsim.errors import ConfigError
 from nnsim.parameters import REQUIRED, Parameter, spell
 from nnsim.registry import DEFINITIONS
@@ -44,17 +46,37 @@ def _entry(name: str, text: str) -> str:
     return textwrap.fill(text, 100, initial_indent=f"  {name:15} ", subsequent_indent=" " * 20)
 
 
+def is_table(name: str) -> bool:
+    return Path(name).suffix.lower() in (*TABLE_SUFFIXES, ".txt") or (
+        Path(name).is_file() and name.lower().removesuffix(".yaml") not in _examples()
+    )
+
+
+def start_from_table(table: Path) -> tuple[Path, list[str]]:
+    """Write a config for it into the working directory, and return that with what was found."""
+    target = Path(f"{table.stem}.yaml")
+    _check_absent(target)
+    text, found = first_config.for_table(table, table.as_posix())
+    with target.open("x", encoding="utf-8") as file:
+        file.write(text)
+    return target, found
+
+
+def _check_absent(target: Path) -> None:
+    if target.exists() or target.is_symlink():
+        raise ConfigError(f"{target} already exists, and init never overwrites")
+
+
 def copy_example(name: str) -> list[Path]:
-    """The config, and its plug-in file if it has one, into the working directory."""
+    """The config, with its plug-in file or table if it has one, into the working directory."""
     examples = _examples()
     config = examples.get(name.lower().removesuffix(".yaml"))
     if config is None:
         raise ConfigError(f"there is no example {name}; {suggest(name, examples)}")
-    sources = [path for path in (config, config.with_suffix(".py")) if path.exists()]
+    sources = [path for path in map(config.with_suffix, (".yaml", ".py", ".csv")) if path.exists()]
     targets = [Path(path.name) for path in sources]
     for target in targets:
-        if target.exists() or target.is_symlink():
-            raise ConfigError(f"{target} already exists, and init never overwrites")
+        _check_absent(target)
     for source, target in zip(sources, targets, strict=True):
         with target.open("xb") as file:
             file.write(source.read_bytes())

@@ -25,3 +25,11 @@ class Incomplete(NnsimError):
     """Work is still missing; running again goes on from here."""
 
     exit_status = 3
+
+
+class KeyFault(ConfigError):
+    """A fault that lies with one config key. The config's reader adds the file and the line."""
+
+    def __init__(self, key: str, message: str, mend: object = None) -> None:
+        super().__init__(message)
+        self.key, self.mend = key, mend  # a value of the key that would do, if one is evident

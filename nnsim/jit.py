@@ -23,7 +23,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 # A numba without it compiles the kernels plainly.
 _FAST_OPTIONS = {"cache": True, "_nrt": False}
 
-_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*/compiled/*.py"))]
+_SHARED_HELPERS = Path(__file__).parent / "neighbors" / "compiled"
 _PROCESSOR = [
     binding.get_host_cpu_name(),
     binding.get_host_cpu_features().flatten(),
@@ -31,7 +31,6 @@ _PROCESSOR = [
     os.environ.get("NUMBA_CPU_FEATURES"),
     numba.__version__,
 ]
-_BUILD = hashlib.sha256(repr([_SOURCES, _PROCESSOR]).encode()).hexdigest()
 
 
 def inlined(function: F) -> F:
@@ -69,7 +68,9 @@ def _compile(
     be handed each other's machine code. It also watches only the kernel's own file for changes.
     """
     named = FunctionType(function.__code__, function.__globals__)
-    build = hashlib.sha256(repr([_BUILD, signature]).encode()).hexdigest()[:16]
+    folders = Path(function.__code__.co_filename).parent, _SHARED_HELPERS
+    sources = [path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py"))]
+    build = hashlib.sha256(repr([sources, _PROCESSOR, signature]).encode()).hexdigest()[:16]
     named.__qualname__ = f"{function.__name__}_{build}"
     dispatcher = None
     try:

@@ -55,6 +55,17 @@ class Flag:
 
 
 @dataclass(frozen=True)
+class Text:
+    """As it was typed. A whole number that is not in quotes stays a number."""
+
+    what: str
+    is_file: bool = False  # a path from the config's folder, or from Python a DataFrame
+
+    def __str__(self) -> str:
+        return self.what
+
+
+@dataclass(frozen=True)
 class Choice:
     """A family of the given role: a name, or {family: name, parameter: value}."""
 
@@ -71,7 +82,7 @@ class Anything:
 
 @dataclass(frozen=True)
 class Parameter:
-    kind: Number | Word | Flag | Choice | Anything
+    kind: Number | Word | Flag | Text | Choice | Anything
     default: object = REQUIRED
     many: bool = False  # for a key outside the grid: it takes a list, which all cells share
 

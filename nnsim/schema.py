@@ -14,7 +14,7 @@ class Role(StrEnum):
     IDENTITY = "identity"  # says which cell or curve the row is about
     ESTIMATE = "estimate"  # measured, with a standard error: `compare` tests it
     EXACT = "exact"  # the same for every seed: `compare` requires that
-    ERROR = "error"  # a standard error, or one end of an interval
+    ERROR = "error"  # a Monte Carlo standard error, or one end of such an interval
     DETAIL = "detail"  # anything else, such as what follows from other columns
 
 
@@ -53,6 +53,8 @@ class Table:
     columns: tuple[Column, ...]
     per_curve: bool = False  # a row spans every m
     for_pictures: bool = False  # only a figure reads it, and it may be absent
+    report_title: str = ""  # with one, the report shows its rows that have a `report_column`
+    report_column: str = ""
 
     def __post_init__(self) -> None:
         _check_file_name(self.name)

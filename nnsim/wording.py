@@ -34,3 +34,8 @@ def duration(seconds: float) -> str:
         if seconds >= 1.5 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.2g} s" if seconds >= 0.01 else f"{seconds * 1000:.2g} ms"
+
+
+def shorten(text: str) -> str:
+    text = text if len(text) <= 40 else text[:37] + "..."
+    return text if text.isprintable() and text.strip() else repr(text)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -162,7 +163,9 @@ class Run:
                 c.label for c, r in pairs if not study.experiment.precise(c, r, precision)
             ]:
                 log.warning("reached replicates before precision: %s", _some(short, most=20))
-        outcome = Outcome(comparisons.described(study.experiment.describe(tables), tables), tables)
+        description = comparisons.described(study.experiment.describe(tables), tables)
+        findings = *study.experiment.facts(study.cells), *description.findings
+        outcome = Outcome(replace(description, findings=findings), tables)
         if self.out:
             self._write(self.out, outcome, report)
         return outcome

@@ -3,14 +3,17 @@
 import difflib
 import math
 import numbers
+import os
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from pandas import DataFrame
+
 from nnsim.errors import ConfigError
-from nnsim.wording import first_few
+from nnsim.wording import first_few, shorten
 
 MOST_BYTES = 1_000_000
 MOST_LEVELS = 20
@@ -31,6 +34,8 @@ class Node:
             return {key: node.plain() for key, node in self.value.items()}
         if isinstance(self.value, list):
             return [node.plain() for node in self.value]
+        if isinstance(self.value, DataFrame):
+            return self.text
         return "inf" if self.value == math.inf else self.value
 
     def error(self, key: str, message: str) -> ConfigError:
@@ -66,6 +71,9 @@ def too_deep(where: str) -> ConfigError:
 def from_data(data: object, where: str, budget: Budget | None = None, level: int = 0) -> Node:
     """From Python's own values, and numpy's and pandas'."""
     budget = budget or Budget()
+    if isinstance(data, DataFrame):
+        return Node(data, where, "a DataFrame")
+    data = os.fspath(data) if isinstance(data, os.PathLike) else data
     data = data.tolist() if hasattr(data, "tolist") else data
     if isinstance(data, Mapping):
         data = {k: v for k, v in data.items() if not str(k).lower().startswith(IGNORED_PREFIX)}
@@ -121,8 +129,3 @@ def suggest(word: str, options: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word[:100].lower(), options, n=1):
         return f"did you mean {close[0]}?"
     return f"choose from {', '.join(options)}" if options else "there are none to give here"
-
-
-def shorten(text: str) -> str:
-    text = text if len(text) <= 40 else text[:37] + "..."
-    return text if text.isprintable() and text.strip() else repr(text)

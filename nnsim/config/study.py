@@ -10,12 +10,13 @@ from typing import Any
 from nnsim.config import comparisons, expect, grid, yaml_reader
 from nnsim.config.nodes import Errors, Node, from_data
 from nnsim.config.values import axis, mapping, setting, single
+from nnsim.errors import KeyFault
 from nnsim.experiments.built_in import EXPERIMENTS
 from nnsim.experiments.cell import Cell
 from nnsim.experiments.comparisons import Comparisons
 from nnsim.experiments.expect import Expectation
 from nnsim.experiments.protocol import AnyExperiment, Effort, Precision
-from nnsim.parameters import REQUIRED, Number, Parameter, Word
+from nnsim.parameters import REQUIRED, Number, Parameter, Text, Word
 
 log = logging.getLogger("nnsim")
 
@@ -36,6 +37,7 @@ class Study:
     comparisons: Comparisons
     expectations: Sequence[Expectation]
     resolved: Mapping[str, Any]  # the config as plain data, with overrides and defaults filled in
+    files: Mapping[str, Path]  # that it reads, by key
 
 
 def keys(experiment: AnyExperiment) -> list[str]:
@@ -48,46 +50,76 @@ def keys(experiment: AnyExperiment) -> list[str]:
 def load(config: Config, overrides: Sequence[str] = ()) -> Study:
     errors = Errors()
     if isinstance(config, Mapping):
-        name, root = "nnsim", from_data(config, "config")
+        name, folder, root = "nnsim", Path(), from_data(config, "config")
     else:
-        name, root = Path(config).stem, yaml_reader.read(Path(config), errors)
+        name, folder = Path(config).stem, Path(config).parent
+        root = yaml_reader.read(Path(config), errors)
     mapping(root, "", "`d: 2`, with a space after the colon")
     for assignment in overrides:
         root = yaml_reader.override(root, assignment, errors)
-
-    given = {k: v for k, v in root.value.items() if v.value is not None or k not in _OPTIONAL}
-    given = {"experiment": from_data("risk", root.where)} | given
-    experiment = EXPERIMENTS[single(given["experiment"], Word(tuple(EXPERIMENTS)), "experiment")]
-    declared = _settings(experiment, "precision" in given)
-    for key, parameter in {**experiment.grid, **declared}.items():
-        if parameter.default is not REQUIRED:
-            given.setdefault(key, from_data(parameter.default, root.where))
-    root = Node(given, root.where)
+    experiment, root = _with_defaults(root)
+    given, precision = root.value, None
     _check_keys(given, experiment, errors)
-
-    grids, settings, precision = _grids(root, experiment, errors), {}, None
-    for key, parameter in declared.items():
-        with errors.collecting():
-            settings[key] = setting(given[key], parameter, key)
+    grids, settings = _grids(root, experiment, errors), _read_settings(root, experiment, errors)
     if "precision" in given:
         with errors.collecting():
             precision = _precision(given["precision"], experiment)
     errors.raise_if_any()
 
     effort = Effort(settings.pop("replicates"), precision)
-    cells = grid.cells(experiment.cell, grids, settings, root)
-    _check_effort(given["replicates"], effort, len({cell.key for cell in cells}))
+    files = {
+        key: folder / Path(settings[key]).expanduser()
+        for key, parameter in experiment.settings.items()
+        if isinstance(parameter.kind, Text) and parameter.kind.is_file
+        if isinstance(settings[key], str)
+    }
+    try:
+        fields, defaults = experiment.settle(settings | files)
+    except KeyFault as fault:
+        raise given[fault.key].error(fault.key, str(fault)) from fault
+    for key, default in defaults.items():
+        values = axis(from_data(default, root.where), experiment.grid[key], key)
+        grids = [{**axes, key: [v for v in axes[key] if v is not None] or values} for axes in grids]
+    cells = grid.cells(experiment.cell, grids, fields, root)
+    _check_effort(given["replicates"], effort, len({cell.key for cell in cells}), experiment)
     asked, expectations = comparisons.read(given, experiment, cells), []
     if "expect" in given:
         expectations = expect.read(given["expect"], experiment, cells, asked)
-    return Study(name, experiment, cells, effort, asked, expectations, root.plain())
+    return Study(name, experiment, cells, effort, asked, expectations, root.plain(), files)
+
+
+def _with_defaults(root: Node) -> tuple[AnyExperiment, Node]:
+    given = {k: v for k, v in root.value.items() if v.value is not None or k not in _OPTIONAL}
+    given = {"experiment": from_data("risk", root.where)} | given
+    experiment = EXPERIMENTS[single(given["experiment"], Word(tuple(EXPERIMENTS)), "experiment")]
+    for key, parameter in {
+        **experiment.grid,
+        **_settings(experiment, "precision" in given),
+    }.items():
+        if parameter.default is not REQUIRED:
+            given.setdefault(key, from_data(parameter.default, root.where))
+    return experiment, Node(given, root.where)
+
+
+def _read_settings(root: Node, experiment: AnyExperiment, errors: Errors) -> dict[str, Any]:
+    settings, given = {}, root.value
+    for key, parameter in _settings(experiment, "precision" in given).items():
+        with errors.collecting():
+            if key not in given:
+                raise root.error(key, "is required")
+            settings[key] = setting(given[key], parameter, key)
+            if isinstance(parameter.kind, Text):  # a column called yes must stay text when saved
+                given[key] = from_data(settings[key], given[key].where)
+    return settings
 
 
 def _settings(experiment: AnyExperiment, precise: bool) -> dict[str, Parameter]:
     replicates = _REPLICATES_WITH_PRECISION if precise else experiment.default_replicates
     return {
         "seed": Parameter(Number(0, 2**63 - 1, whole=True), 0),
-        "replicates": Parameter(Number(1, MOST_ROWS, whole=True), replicates),
+        "replicates": Parameter(
+            Number(experiment.least_replicates, MOST_ROWS, whole=True), replicates
+        ),
         **experiment.settings,
     }
 
@@ -146,7 +178,7 @@ def _precision(node: Node, experiment: AnyExperiment) -> Precision:
     return Precision(values.pop("column", main_column), **values)
 
 
-def _check_effort(node: Node, effort: Effort, cells: int) -> None:
+def _check_effort(node: Node, effort: Effort, cells: int, experiment: AnyExperiment) -> None:
     if cells * effort.replicates > MOST_ROWS:
         raise node.error(
             "replicates",
@@ -155,5 +187,5 @@ def _check_effort(node: Node, effort: Effort, cells: int) -> None:
         )
     if effort.replicates == 1:
         log.warning("one replicate gives no error bars")
-    elif effort.replicates < _FEWEST_TRUSTED:
+    elif effort.replicates < min(_FEWEST_TRUSTED, experiment.default_replicates):
         log.warning("with fewer than 30 replicates, the 95% intervals may cover less than they say")

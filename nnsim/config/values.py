@@ -7,8 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pandas import DataFrame
+
 from nnsim.config import commas, numerals, ranges
-from nnsim.config.nodes import Errors, Node, shorten, suggest
+from nnsim.config.nodes import Errors, Node, suggest
 from nnsim.parameters import (
     REQUIRED,
     Anything,
@@ -17,10 +19,12 @@ from nnsim.parameters import (
     Number,
     Parameter,
     Power,
+    Text,
     Word,
     as_fraction,
 )
 from nnsim.registry import DEFINITIONS, Family
+from nnsim.wording import shorten
 
 log = logging.getLogger("nnsim")
 
@@ -51,10 +55,25 @@ def single(node: Node, kind: Number | Word | Flag, key: str) -> Any:
 
 def setting(node: Node, parameter: Parameter, key: str) -> Any:
     """The value of a key that all cells share."""
+    if node.value is None and parameter.default is None:
+        return None
+    if isinstance(parameter.kind, Text):
+        items = node.value if parameter.many and isinstance(node.value, list) else [node]
+        texts = [_text(item, parameter.kind, key) for item in items]
+        return texts if parameter.many else texts[0]
     if parameter.many:
         return tuple(sorted(axis(node, parameter, key)))
     assert isinstance(parameter.kind, Number | Word | Flag)
     return single(node, parameter.kind, key)
+
+
+def _text(node: Node, kind: Text, key: str) -> object:
+    if isinstance(node.value, DataFrame) and kind.is_file:
+        return node.value
+    if not node.text or isinstance(node.value, DataFrame):
+        raise node.wrong(key, kind)
+    is_number = type(node.value) is int and node.text.isdecimal() and not kind.is_file
+    return node.value if is_number else node.text
 
 
 def mapping(node: Node, key: str, example: str) -> dict[str, Node]:
@@ -101,6 +120,7 @@ def _item(node: Node, parameter: Parameter, key: str) -> Sequence[object]:
         return [None]
     if spelling := ranges.respelled(node.text):
         raise node.error(key, f"write the range {node.text} as {spelling}")
+    assert isinstance(kind, Number | Word | Flag)
     return [single(node, kind, key)]
 
 
@@ -210,6 +230,8 @@ def _linear(node: Node, kind: Number, key: str) -> list[float]:
 def _plugin_values(node: Node, default: object, key: str) -> list[Any]:
     """A plug-in's parameter: its default says whether 1 is an int or a float."""
     value, numeric = node.value, type(default) in (int, float)
+    if isinstance(value, DataFrame):
+        raise node.wrong(key, "plain data")
     if isinstance(value, dict) and "power" in value:
         return _powers(node, Number(0, 1e300, whole=type(default) is int), key)
     if isinstance(value, dict):

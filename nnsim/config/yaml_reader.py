@@ -1,5 +1,6 @@
 """Reading YAML into nodes. Nothing is constructed from tags, so a config can never run code."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,16 +14,20 @@ from nnsim.config.nodes import (
     Budget,
     Errors,
     Node,
-    shorten,
     too_deep,
 )
 from nnsim.errors import ConfigError
+from nnsim.wording import shorten
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".data", ".xlsx")
 _TAG = "tag:yaml.org,2002:"
 _DATA = {"null", "bool", "int", "float", "str", "timestamp", "value", "seq", "map"}
 
 
 def read(path: Path, errors: Errors) -> Node:
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        command = shlex.join(["nnsim", "init", str(path)])
+        raise ConfigError(f"{path}: is a table, not a config; `{command}` writes a config for it")
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)

@@ -44,6 +44,7 @@ def array(numbers: Iterable[int]) -> str:
 class Submission:
     name: str
     config: Mapping[str, Any]
+    files: Mapping[str, Path]  # that the config reads, by key
     plugins: Mapping[Path, Sequence[Path]]  # each with the modules beside it that it imports
     out: Path  # absolute
     shards: int
@@ -65,17 +66,20 @@ class Submission:
     @cached_property
     def _snapshot(self) -> dict[str, bytes]:
         """Copies that the jobs read, so that an edit cannot change what is queued."""
-        config = json.dumps(self.config, indent=2, ensure_ascii=False).encode()
+        moved = {key: f"{key}/{path.name}" for key, path in self.files.items()}
+        config = json.dumps({**self.config, **moved}, indent=2, ensure_ascii=False).encode()
         copies = {
             f"plugins/{number}/{path.relative_to(plugin.absolute().parent)}": path.read_bytes()
             for number, (plugin, helpers) in enumerate(self.plugins.items(), 1)
             for path in (plugin.absolute(), *helpers)
         }
+        copies |= {moved[key]: path.read_bytes() for key, path in self.files.items()}
         return {f"{self.name}.yaml": config, **copies}
 
     @cached_property
     def _digest(self) -> str:
-        identity = [self._snapshot, str(self.out), self.shards]
+        contents = {name: hashlib.sha256(data).digest() for name, data in self._snapshot.items()}
+        identity = [contents, str(self.out), self.shards]
         return hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
 
     @property

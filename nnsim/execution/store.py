@@ -157,7 +157,7 @@ class Store:
             cell = self._cells[position]
             before, now = unused.get(cell.label, {}), cell.circumstances()
             changes = [
-                "its plug-in has changed" if name == "plug-in" else f"{name} was {value}"
+                f"its {name} has changed" if name in ("plug-in", "data") else f"{name} was {value}"
                 for name, value in before.items()
                 if now.get(name) != value
             ]

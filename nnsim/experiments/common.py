@@ -39,22 +39,17 @@ CONTRASTS = Table(
         *errors("excess_ratio", "lo", "hi"),
         REPLICATES,
     ),
+    report_title="Against the baseline",
+    report_column="baseline_cell",
 )
 
 
 def best_table(ranked_by: str) -> Table:
     flags = (Column(name, kind=Kind.FLAG) for name in ("is_best", "could_be_best"))
     ranked = Column(ranked_by, Role.ESTIMATE), *errors(ranked_by, "lo", "hi")
-    return Table(
-        "best",
-        (
-            Column("group", kind=Kind.TEXT),
-            ranked[0],
-            *flags,
-            *ranked[1:],
-            Column("entry", kind=Kind.TEXT),
-        ),
-    )
+    group, entry = (Column(name, kind=Kind.TEXT) for name in ("group", "entry"))
+    columns = group, ranked[0], *flags, *ranked[1:], entry
+    return Table("best", columns, report_title="Could be the best", report_column="could_be_best")
 
 
 VERDICT = Headline(

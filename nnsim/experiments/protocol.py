@@ -16,8 +16,6 @@ from nnsim.stats.streams import Streams
 if TYPE_CHECKING:  # workers never need pandas
     from pandas import DataFrame
 
-_FIRST_LOOK = 32  # replicates, before `precision` is first tested
-
 
 class Precision(NamedTuple):
     column: str
@@ -33,19 +31,24 @@ class Effort(NamedTuple):
     precision: Precision | None = None
 
 
+class Settled(NamedTuple):
+    fields: dict[str, Any]
+    grid_defaults: dict[str, object]  # for the grid keys whose declared default is None
+
+
 C = TypeVar("C", bound=Cell)
 
 
 class Experiment(ABC, Generic[C]):
     """Pure functions from cells to rows and from rows to tables. Instances hold no state."""
 
-    declaration: ClassVar[
-        Description
-    ]  # its name and tables, with `summary` and `checks` among them
+    declaration: ClassVar[Description]  # `summary` and `checks` must be among its tables
     cell: ClassVar[type[Cell]]
     grid: ClassVar[Mapping[str, Parameter]]  # keys that may be lists
     settings: ClassVar[Mapping[str, Parameter]] = {}  # keys that are the same for all cells
     default_replicates: ClassVar[int]
+    least_replicates: ClassVar[int] = 1
+    first_look: ClassVar[int] = 32  # replicates, before `precision` is first tested
     precision_columns: ClassVar[tuple[str, ...]]  # those it may name; every cell has the first
     row_length: ClassVar[int]
 
@@ -75,6 +78,14 @@ class Experiment(ABC, Generic[C]):
         """What `baseline` and `best_over` compare. Needed if their tables are declared."""
         raise TypeError(f"{self.declaration.experiment} declares comparisons, but has no scores")
 
+    def settle(self, settings: dict[str, Any]) -> Settled:
+        """From the values of `settings` to the fields that all cells share. May raise KeyFault."""
+        return Settled(settings, {})
+
+    def facts(self, cells: Sequence[C]) -> Sequence[str]:
+        """Findings about the input, which no table holds."""
+        return ()
+
     def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
         """The declaration, with whatever figures and findings depend on the results."""
         return self.declaration
@@ -99,7 +110,7 @@ class Experiment(ABC, Generic[C]):
         """How many replicates the cell needs, as far as its first `rows` can tell."""
         if effort.precision is None:
             return effort.replicates
-        count = _FIRST_LOOK
+        count = self.first_look
         while count <= len(rows) and not self.precise(cell, rows[:count], effort.precision):
             count *= 2
         return min(count, effort.replicates)

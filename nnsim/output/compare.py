@@ -60,7 +60,7 @@ def _beyond_error(a: pd.DataFrame, b: pd.DataFrame, summary: Table) -> dict[str,
     freedom = [np.maximum(_values(table, "replicates") - 1, 1) for table in (a, b)]
     differs = {}
     for column in columns:
-        variances = [_error(table, column) ** 2 for table in (a, b)]
+        variances = [_error(table, column, summary) ** 2 for table in (a, b)]
         total = variances[0] + variances[1]
         with np.errstate(invalid="ignore", divide="ignore"):
             welch = 1 / sum((v / total) ** 2 / f for v, f in zip(variances, freedom, strict=True))
@@ -78,9 +78,11 @@ def _values(table: pd.DataFrame, column: str) -> Floats:
     return table[column].to_numpy(float, na_value=np.nan)
 
 
-def _error(table: pd.DataFrame, column: str) -> Floats:
+def _error(table: pd.DataFrame, column: str, summary: Table) -> Floats:
     """Larger than the standard error where rare events widened the interval; 0 if there is none."""
     width = (_values(table, f"{column}_hi") - _values(table, f"{column}_lo")) / (2 * Z)
+    if f"{column}_hi" not in summary.names_of(Role.ERROR):  # it holds more than Monte Carlo error
+        width[:] = 0
     return np.nan_to_num(np.fmax(_values(table, f"{column}_se"), width))
 
 

@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
         failed, total = len(self._failures()), len(self.tables["checks"])
         if failed:
             return f"{failed:,} of {count(total, 'check')} FAILED."
-        return f"All {total:,} checks passed."
+        return "No check applies to these cells." if not total else f"All {total:,} checks passed."
 
     def failed_checks(self) -> list[str]:
         return first_few(self._failures(), _MOST_FAILURES, " in checks.csv")

@@ -3,34 +3,32 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from nnsim.errors import ConfigError
+from nnsim.floats import EXACT_FLOATS
 from nnsim.schema import Column, Description, Kind
 
 # A spreadsheet would run text that starts like this. A leading apostrophe keeps it text.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 _DTYPES = {Kind.TEXT: "str", Kind.WHOLE: "Int64"}
-# Earlier pandas misreads the last digit unless asked; later pandas warns if it is asked.
-_OLD_PANDAS = [int(part) for part in pd.__version__.split(".")[:2]] < [3, 1]
-EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
 def write(table: pd.DataFrame, file: BinaryIO) -> None:
     spelled = {
-        str(name): column.map({value: _spell(value) for value in column.dropna().unique()}.get)
+        str(name): column.map({value: spell(value) for value in column.dropna().unique()}.get)
         if column.dtype != object
-        else pd.Series([_spell(value) for value in column], column.index, dtype=object)
+        else pd.Series([spell(value) for value in column], column.index, dtype=object)
         for name, column in table.items()
         if is_bool_dtype(column) or not is_numeric_dtype(column)
     }
     table.assign(**spelled).to_csv(file, index=False, lineterminator="\n", encoding="utf-8")
 
 
-def _spell(value: object) -> object:
+def spell(value: object) -> object:
     if pd.api.types.is_bool(value):
         return "TRUE" if value else "FALSE"
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

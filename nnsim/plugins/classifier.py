@@ -33,11 +33,11 @@ class PluginClassifier(Plugged, WholeSetRule):
         seed = int(sample.streams.of("estimator").integers(2**31))
         for position, (source, m) in enumerate(sets):
             training, asked = longest.take(slice(m)), queries.x[: sample.queries_at(m)]
-            votes = self._votes(training.x, source.labels(training), asked, seed)
+            votes = self.votes(training.x, source.labels(training), asked, seed)
             said = votes[:, None] == np.arange(self.classes) if self.classes > 2 else votes
             yield position, Scores(np.where(said, 1.0, -1.0))
 
-    def _votes(self, x: Floats, labels: Labels, queries: Floats, seed: int) -> Labels:
+    def votes(self, x: Floats, labels: Labels, queries: Floats, seed: int) -> Labels:
         if (labels == labels[0]).all():  # many estimators refuse to fit one class
             return np.full(len(queries), labels[0])
         estimator = self.call()

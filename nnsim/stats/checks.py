@@ -43,7 +43,7 @@ def hoeffding(span: float, count: int) -> float:
 
 
 def bernstein(variance: float, largest: float) -> float:
-    """The same for a martingale with this total variance and largest step (Freedman)."""
+    """The same for a martingale with this total variance and largest step (Freedman, 1975)."""
     linear = largest * _LOG_ODDS / 3
     return linear + math.sqrt(linear**2 + 2 * variance * _LOG_ODDS) + ROUNDING
 

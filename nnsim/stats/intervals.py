@@ -85,6 +85,14 @@ def proportion(count: int, trials: int) -> Estimate:
     return Estimate(share, math.sqrt(share * (1 - share) / trials), float(lo), float(hi))
 
 
+def wilson(share: float, trials: float, errors: float) -> tuple[float, float]:
+    """Wilson's score interval, this many standard errors wide on each side."""
+    pull = errors**2 / trials
+    half = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
+    return max(min(low, share), 0.0), min(max(high, share), 1.0)
+
+
 def quantile(values: Floats, level: float, largest: float) -> Estimate:
     """A sample quantile of values in [0, largest], between two order statistics."""
     ordered = np.concatenate([[0.0], np.sort(values), [largest]])

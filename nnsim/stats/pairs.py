@@ -55,7 +55,7 @@ class Pairs:
         return found.plus(Estimate(0.0, unseen, -Z * unseen, Z * unseen)) if unseen else found
 
     def excess_ratio(self, first: int, second: int) -> Estimate | None:
-        """With Fieller's interval, which has ends only if the second excess is clearly above 0."""
+        """With Fieller's (1954) interval, which needs the second excess to be clearly above 0."""
         a, b, count = self._scores[first], self._scores[second], self.replicates(first, second)
         parts = [(a.values[:count], b.values[:count])]
         fixed = np.broadcast_arrays(a.fixed - a.least, b.fixed - b.least)

@@ -1,4 +1,7 @@
-"""The nearest-neighbour bounds on the cube [-1, 1]^d, and the terms of their proofs."""
+"""The nearest-neighbour bounds on the cube [-1, 1]^d, and the terms of their proofs.
+
+The 1-NN bound is that of Shalev-Shwartz and Ben-David (2014), chapter 19.
+"""
 
 import math
 
@@ -10,6 +13,12 @@ def rate_term(c: float, d: int, m: int) -> float:
 def cover_hart_bound(bayes: float, classes: int) -> float:
     """The most that 1-NN's limit can be (Cover and Hart, 1967)."""
     return bayes * (2 - classes * bayes / (classes - 1))
+
+
+def cover_hart_floor(limit: float, classes: int) -> float:
+    """The same, solved for the least Bayes risk that this limit allows."""
+    most = (classes - 1) / classes
+    return most * (1 - math.sqrt(max(1 - limit / most, 0)))
 
 
 def packing_term(c: float, d: int, m: int) -> float:

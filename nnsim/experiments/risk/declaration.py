@@ -92,6 +92,8 @@ RATES = Table(
         Column("predicted_slope", Role.EXACT),
         Column("bound_slope", Role.EXACT),
     ),
+    report_title="Fitted slopes",
+    report_column="slope",
     per_curve=True,
 )
 SAMPLE_SIZE = Table(
@@ -107,6 +109,8 @@ SAMPLE_SIZE = Table(
         Column("m_packing", Role.EXACT, label="what the packing bound asks for"),
         Column("quantity", kind=Kind.TEXT, choices=("gap", "excess_risk")),
     ),
+    report_title="Training points needed",
+    report_column="status",
     per_curve=True,
 )
 

@@ -1,0 +1,1 @@
+"""`experiment: dataset`: the learning curve of a user's own table."""

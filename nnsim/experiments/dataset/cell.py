@@ -1,0 +1,63 @@
+"""A cell of the dataset experiment."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from nnsim.datasets.dataset import Dataset
+from nnsim.experiments.family_cell import FamilyCell
+from nnsim.learners.rule import Rule
+from nnsim.plugins.classifier import PluginClassifier
+from nnsim.subsets import exact
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetCell(FamilyCell):
+    data: Dataset
+    classes: int
+    rule: Rule
+    scale: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "rule", self.rule.for_data(self.classes, self.d))
+
+    @property
+    def k(self) -> int | None:
+        return self.rule.neighbor_count
+
+    @cached_property
+    def exact_steps(self) -> float:
+        return exact.steps(self.data.rows, self.classes, self.m, self.k) if self.k else math.inf
+
+    @property
+    def is_exact(self) -> bool:
+        return math.isfinite(self.exact_steps)
+
+    def impossible(self) -> str | None:
+        if self.m >= self.data.rows:
+            return f"m must leave one of the {self.data.rows:,} rows to test"
+        return super().impossible()
+
+    def refusal(self) -> tuple[str, str] | None:
+        if self.rule.is_plain_majority or isinstance(self.rule, PluginClassifier):
+            return None
+        return "rule", f"a dataset takes knn and plug-in classifiers, not {self.rule.name}"
+
+    def circumstances(self) -> dict[str, str]:
+        known = super().circumstances()
+        return {"data": self.data.digest[:8], "seed": known["seed"], "plug-in": known["plug-in"]}
+
+    def traits(self) -> dict[str, object]:
+        given = self.as_given()
+        return {
+            "rule": None if self.k else given["rule"],
+            "k": given.get("k"),
+            "metric": given.get("metric"),
+            "scale": self.scale,
+        }
+
+    def columns(self, m: int | None) -> dict[str, object]:
+        metric = self.rule.distance_metric
+        named = {"rule": self.rule.name, "metric": metric.name if metric else None}
+        return {"m": m, "k": self.k, "scale": self.scale, **named}

@@ -1,0 +1,106 @@
+"""The dataset experiment, as the protocol sees it."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.cost import Cost
+from nnsim.experiments.dataset import replicate
+from nnsim.experiments.dataset.cell import DatasetCell
+from nnsim.experiments.dataset.declaration import DECLARATION
+from nnsim.experiments.dataset.estimates import Measured
+from nnsim.experiments.protocol import Effort, Experiment, Settled, register_experiment
+from nnsim.parameters import Choice, Flag, Number, Parameter, Text, Word
+from nnsim.schema import Description
+from nnsim.stats.intervals import Estimate
+from nnsim.stats.pairs import Score
+from nnsim.stats.streams import Streams
+from nnsim.subsets.sampled import GROUPS
+
+if TYPE_CHECKING:  # workers never need pandas
+    from pandas import DataFrame
+
+_COLUMN = Text("a column's name, or its number from 1")
+_DEFAULT_SIZES = 10
+
+
+@register_experiment
+class DatasetExperiment(Experiment[DatasetCell]):
+    declaration = DECLARATION
+    cell = DatasetCell
+    grid: ClassVar = {
+        "m": Parameter(Number(1, 10**18, whole=True), None),
+        "rule": Parameter(Choice("rule"), "knn"),
+        "k": Parameter(Number(1, 10**18, whole=True, follows_m=True), 1),
+        "metric": Parameter(Choice("metric"), "euclidean"),
+        "scale": Parameter(Word(("standard", "none")), "standard"),
+    }
+    settings: ClassVar = {
+        "file": Parameter(Text("the path of a table", is_file=True)),
+        "label": Parameter(_COLUMN),
+        "ignore": Parameter(_COLUMN, None, many=True),
+        "features": Parameter(_COLUMN, None, many=True),
+        "missing": Parameter(Word(("refuse", "drop")), "refuse"),
+        "text": Parameter(Word(("refuse", "one_hot")), "refuse"),
+        "duplicates": Parameter(Word(("keep", "drop")), "keep"),
+        "header": Parameter(Flag(), None),
+        "separator": Parameter(Text("one character"), None),
+        "decimal": Parameter(Word((".", ",")), None),
+        "encoding": Parameter(Text("the name of an encoding"), None),
+        "skip_rows": Parameter(Number(0, 10_000, whole=True), None),
+    }
+    default_replicates = least_replicates = first_look = GROUPS
+    precision_columns = ("error",)
+    row_length = replicate.ROW_LENGTH
+
+    def settle(self, settings: dict[str, Any]) -> Settled:
+        from nnsim.datasets.reading import Request, read
+
+        data = read(Request(**{key: settings[key] for key in self.settings}))
+        fields = {"data": data, "d": data.x.shape[1], "classes": len(data.class_counts)}
+        sizes = np.geomspace(10 if data.rows > 40 else 1, data.rows - 1, _DEFAULT_SIZES).round()
+        return Settled(fields | {"seed": settings["seed"]}, {"m": sizes})
+
+    def facts(self, cells: Sequence[DatasetCell]) -> Sequence[str]:
+        return cells[0].data.facts
+
+    def shared_draws_key(self, cell: DatasetCell) -> Hashable:
+        return cell.scale, cell.rule.distance_metric or cell.rule
+
+    def cost(self, cells: Sequence[DatasetCell]) -> Cost:
+        return replicate.cost(cells)
+
+    def probe(self, cells: Sequence[DatasetCell]) -> None:
+        for rule in dict.fromkeys(cell.rule for cell in cells):
+            rule.probe(cells[0].d)
+
+    def simulate(self, cells: Sequence[DatasetCell], streams: Streams) -> Floats:
+        return replicate.simulate(cells, streams)
+
+    def wanted(self, cell: DatasetCell, rows: Floats, effort: Effort) -> int:
+        """Whole passes over the groups; an exact cell needs only one."""
+        most = GROUPS if cell.is_exact else effort.replicates // GROUPS * GROUPS
+        return super().wanted(cell, rows, effort._replace(replicates=most))
+
+    def estimates(self, cell: DatasetCell, rows: Floats) -> Mapping[str, Estimate]:
+        return {"error": Measured(cell, rows).error}
+
+    def tables(
+        self, cells: Sequence[DatasetCell], rows: Sequence[Floats]
+    ) -> dict[str, "DataFrame"]:
+        from nnsim.experiments.dataset.tables import build
+
+        return build(list(map(Measured, cells, rows)))
+
+    def scores(
+        self, cells: Sequence[DatasetCell], rows: Sequence[Floats], summary: "DataFrame"
+    ) -> list[Score]:
+        return [point.score for point in map(Measured, cells, rows)]
+
+    def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
+        from nnsim.experiments.dataset.tables import findings
+
+        return replace(DECLARATION, findings=tuple(findings(tables)))

@@ -1,0 +1,1 @@
+"""k-NN's error on a table, averaged over its training subsets."""

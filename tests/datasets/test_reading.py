@@ -1,0 +1,166 @@
+"""Tables as people keep them give the clean table, or a message that names the key to change."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import nnsim
+from nnsim.config.study import load
+from nnsim.datasets import layout
+from tests.helpers import OUT, table
+
+ROWS = [f"{i * 37 % 23 / 4},{i * 11 % 7},{'yes' if i % 3 else 'no'}" for i in range(24)]
+HEADER = "size,age in years,class"
+CLEAN = "\n".join([HEADER, *ROWS, ""])
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def read(text, /, **keys):
+    Path("t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    config = {"experiment": "dataset", "file": "t.csv", "label": "class"} | keys
+    Path("x.yaml").write_text(yaml.safe_dump(config))
+    return load("x.yaml").cells[0].data
+
+
+def with_column(name, values, text=CLEAN):
+    return "\n".join(
+        f"{v},{line}" for v, line in zip([name, *values], text.splitlines(), strict=True)
+    )
+
+
+SAME = {
+    "semicolons": (SEMICOLONS, {}),
+    "decimal commas": (SEMICOLONS.replace(".", ","), {}),
+    "decimal commas, told": (SEMICOLONS.replace(".", ","), {"decimal": ","}),
+    "quoted decimal commas": (re.sub(r"(\d)\.(\d+)", r'"\1,\2"', CLEAN), {}),
+    "comma in a name": (SEMICOLONS.replace("size", "size, cm"), {}),
+    "tabs": (CLEAN.replace(",", "\t"), {}),
+    "spaces": (CLEAN.replace(" ", "_").replace(",", "  "), {"separator": "space"}),
+    "spaces after commas": (CLEAN.replace(",", ", "), {}),
+    "BOM and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+    "blank lines": ("\n" + CLEAN.replace("\n", "\n\n") + ",,\n \n", {}),
+    "quoted": (re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN), {}),
+    "no final newline": (CLEAN.strip(), {}),
+    "header's comma": (CLEAN.replace("class", "class,"), {}),
+    "every line's comma": (CLEAN.replace("\n", ",\n"), {}),
+    "title": ("My table\n\n" + CLEAN, {}),
+    "padded title": ("My table;;\n" + SEMICOLONS, {}),
+    "title, told": ("a,b,c\n" + CLEAN, {"skip_rows": 1}),
+    "no header": ("\n".join(ROWS), {"label": 3}),
+    "no header, BOM": ("\ufeff" + "\n".join(ROWS), {"label": 3}),
+    "no header, decimal commas": (
+        "\n".join(SEMICOLONS.replace(".", ",").split("\n")[1:]),
+        {"label": 3},
+    ),
+    "label by number": (CLEAN, {"label": 3}),
+    "label's case": (CLEAN.replace("class", "Class "), {"label": "CLASS"}),
+    "classes' spelling": (CLEAN.replace("yes", "Yes", 3).replace("no\n", "no \n", 2), {}),
+    "a class called NA": (CLEAN.replace("no\n", "NA\n"), {}),
+    "reversed": ("\n".join([HEADER, *ROWS[::-1]]), {}),
+    "ignored ID": (with_column("id", range(24)), {"ignore": "ID"}),
+    "features": (with_column("id", range(24)), {"features": ["age in years", 2]}),
+    "missing": (CLEAN + "?,1,no\n2,NA,no\n2,,yes\n3,3,\n", {"missing": "drop"}),
+    "copies": (CLEAN + ROWS[3], {"duplicates": "drop"}),
+    "cp1252": (CLEAN.replace("size", "größe").encode("cp1252"), {"encoding": "cp1252"}),
+    "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+}
+
+
+@pytest.mark.parametrize("case", SAME)
+def test_the_same_table(case):
+    text, keys = SAME[case]
+    assert read(text, **keys) == read(CLEAN)
+
+
+REFUSED = {
+    "gap": (CLEAN + "?,1,no\n", {}, "missing: row 26, column 1 (size) has no value"),
+    "gap after blank lines": (CLEAN + "\n\n1,1,\n", {}, "row 28, column 3 (class)"),
+    "stray text": (
+        CLEAN + "12kg,1,no\n",
+        {"text": "one_hot"},
+        "row 26, column 1 (size): 12kg is not",
+    ),
+    "text": (with_column("kind", "ab" * 12), {}, "text: row 2, column 1 (kind): a is not a number"),
+    "text ID": (
+        with_column("who", [f"p{i}" for i in range(24)]),
+        {"text": "one_hot"},
+        "like an ID",
+    ),
+    "thousands": (SEMICOLONS.replace(";3;", ";1,250;"), {}, "decimal: row 8, column 2"),
+    "two signs": (SEMICOLONS.replace(";3;", ";1,25;"), {}, "one decimal sign"),
+    "infinite": (CLEAN + "inf,1,no\n", {}, "row 26, column 1 (size): inf"),
+    "one class": (CLEAN.replace("no\n", "yes\n"), {}, "only one class"),
+    "not classes": (
+        with_column("id", range(24)),
+        {"label": "id", "ignore": "class"},
+        "24 different",
+    ),
+    "no such label": (CLEAN, {"label": "clas"}, "did you mean class?"),
+    "long row": (CLEAN * 10 + "1,2,3,4,5\n", {}, "line 251"),
+    "short header": (with_column("", range(24))[1:], {}, "one field fewer"),
+    "numbers as names": (CLEAN.replace(HEADER, "400,410,class"), {"label": 3}, "header: true"),
+    "encoding": (CLEAN.replace("size", "größe").encode("cp1252"), {}, "encoding: cp1252"),
+    "empty": ("", {}, "no two rows"),
+    "absent": (CLEAN, {"file": "absent.csv"}, "file: cannot read absent.csv"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_message_names_the_cause(case):
+    text, keys, words = REFUSED[case]
+    with pytest.raises(nnsim.ConfigError, match=f"^x.yaml.*{re.escape(words)}"):
+        read(text, **keys)
+
+
+def test_a_huge_file_is_refused_unread(monkeypatch):
+    monkeypatch.setattr(layout, "MOST_BYTES", 10)
+    with pytest.raises(nnsim.ConfigError, match="over the limit"):
+        read(b"\xff" * 11)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (with_column("patient_id", [1, 1, 2] * 8), "column 1 (patient_id) looks like an ID"),
+        (with_column("", range(24)), "column 1 looks like an ID"),
+        (with_column("code", [1000 + 97 * min(i, 21) for i in range(24)]), "looks like an ID"),
+        (CLEAN + ROWS[0], "1 exact copy"),
+    ],
+    ids=range(4),
+)
+def test_a_doubt_gets_a_warning(caplog, text, words):
+    read(CLEAN)
+    assert not caplog.messages
+    read(text)
+    assert words in caplog.text
+
+
+def test_codes_with_no_header_keep_their_first_row():
+    text = "\n".join(f"A{i % 3},B{i % 2},{'ab'[i < 9]}" for i in range(24))
+    assert read(text, label=3, text="one_hot").x.shape == (24, 5)
+
+
+def test_a_data_frame_and_a_constant_feature():
+    clean = read(CLEAN)
+    config = {"experiment": "dataset", "label": "class", "m": 9}
+    rows = pd.read_csv("t.csv")
+    assert load(config | {"file": rows}).cells[0].data == clean
+    plain, padded = (nnsim.run(config | {"file": f}).summary for f in (rows, rows.assign(one=0.1)))
+    assert plain.error[0] == padded.error[0]
+
+
+def test_from_a_table_to_a_figure_in_two_commands(cli):
+    text = with_column("id", range(25), CLEAN + "?,1,no").replace("yes", "=1+1 <b>$")
+    Path("my data.csv").write_text(text.replace("class", "yes"))
+    assert "nnsim init 'my data.csv'" in cli("run", "my data.csv", status=2).stderr
+    printed = cli("init", "my data.csv").stdout
+    assert "Read 24 rows of 2 features" in printed
+    assert "label: 'yes'; ignore: [id]; missing: drop" in printed
+    cli("run", "my data.yaml", f"--out={OUT}")
+    assert set(table().k) == {1, 5, 9}
+    assert (OUT / "figures/error.png").exists()
+    assert "=1+1 &lt;b&gt;$ (16)" in (OUT / "report.html").read_text()
+    assert "never overwrites" in cli("init", "my data.csv", status=2).stderr
