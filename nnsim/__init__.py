@@ -10,7 +10,7 @@ from nnsim.errors import ConfigError, NnsimError, PluginError, RunError
 from nnsim.version import __version__
 
 if TYPE_CHECKING:
-    from nnsim.api import classifier, eta_family, marginal, run
+    from nnsim.api import classifier, eta_family, load, marginal, run
 
 __all__ = [
     "ConfigError",
@@ -20,6 +20,7 @@ __all__ = [
     "__version__",
     "classifier",
     "eta_family",
+    "load",
     "marginal",
     "run",
 ]

@@ -1,22 +1,32 @@
-"""`nnsim.run` and the plug-in decorators."""
+"""`nnsim.run`, `nnsim.load` and the plug-in decorators."""
 
 import logging
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from nnsim.config.study import Config, load
+from nnsim import stored
+from nnsim.config import study
+from nnsim.config.study import Config
 from nnsim.errors import ConfigError, RunError
 from nnsim.output.outcome import Outcome
 from nnsim.plugins.declare import classifier, eta_family, marginal
+from nnsim.publish.selection import Names, Where
 from nnsim.workflow import Run
 
-__all__ = ["classifier", "eta_family", "marginal", "run"]
+if TYPE_CHECKING:  # matplotlib is slow to import
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+__all__ = ["classifier", "eta_family", "load", "marginal", "run"]
 
 
 class Results:
     """Each table of a run is an attribute, as a DataFrame; `passed` is the checks' verdict."""
+
+    __slots__ = ("__dict__", "__weakref__", "_description")  # so that vars() has only the results
 
     summary: pd.DataFrame
     replicates: pd.DataFrame
@@ -24,7 +34,68 @@ class Results:
 
     def __init__(self, outcome: Outcome) -> None:
         self.passed: bool = outcome.passed
+        self._description = outcome.description
         vars(self).update(outcome.tables)
+
+    @property
+    def _outcome(self) -> Outcome:
+        names = (table.name for table in self._description.tables)
+        return Outcome(self._description, {n: vars(self)[n] for n in names if n in vars(self)})
+
+    def plot(
+        self,
+        *,
+        table: str = "summary",
+        x: str | None = None,
+        y: Names = None,
+        color: str | None = None,
+        panel: str | None = None,
+        where: Where = None,
+        log: Names = None,
+        size: str | tuple[float, float] | None = None,
+        title: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """One figure, as `nnsim plot` draws it; into `ax` if that is given.
+
+        `y` may be a list, and `where` a mapping such as {"d": [2, 4]}.
+        """
+        from nnsim.publish.plot import draw
+
+        return draw(
+            self._outcome,
+            table=table,
+            x=x,
+            y=y,
+            color=color,
+            panel=panel,
+            where=where,
+            log=log,
+            size=size,
+            title=title,
+            ax=ax,
+        )
+
+    def table(
+        self,
+        table: str = "summary",
+        *,
+        columns: Names = None,
+        where: Where = None,
+        pivot: str | None = None,
+        format: str = "text",
+    ) -> str:
+        """One table, as `nnsim table` prints it: in text, markdown, latex or csv."""
+        from nnsim.publish.table import render
+
+        return render(
+            self._outcome, table=table, columns=columns, where=where, pivot=pivot, format=format
+        )
+
+    def _repr_html_(self) -> str:
+        from nnsim.output.page import for_notebook
+
+        return for_notebook(self._outcome)
 
     def __repr__(self) -> str:
         names = ", ".join(name for name in vars(self) if name != "passed")
@@ -46,7 +117,7 @@ def run(
             f"jobs must be a whole number from 1, -1 for every CPU, or None, not {jobs!r}"
         )
     try:
-        current = Run(load(config), None if out is None else Path(out), computes_here=True)
+        current = Run(study.load(config), None if out is None else Path(out), computes_here=True)
         current.compute(None if jobs is None else int(jobs))
         outcome = current.finish(report=True)
     except OSError as error:
@@ -54,3 +125,11 @@ def run(
     for line in outcome.failed_checks():
         logging.getLogger("nnsim").warning("check failed: %s", line)
     return Results(outcome)
+
+
+def load(directory: str | os.PathLike[str]) -> Results:
+    """The results in a folder that any version of nnsim up to this one wrote."""
+    try:
+        return Results(stored.read(Path(directory).expanduser(), replicates=True))
+    except OSError as error:
+        raise RunError(str(error)) from error

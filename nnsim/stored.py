@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from pandas import DataFrame
+
 from nnsim.errors import ConfigError
 from nnsim.experiments.built_in import EXPERIMENTS
 from nnsim.experiments.protocol import AnyExperiment
@@ -18,34 +20,31 @@ from nnsim.schema import Description
 _SUMMARY = "summary.csv"
 
 
-def read(out: Path, only_summary: bool = False) -> Outcome:
-    """Without the replicates, which can be huge and which nothing drawn or compared needs."""
+def read(out: Path, only_summary: bool = False, replicates: bool = False) -> Outcome:
+    """The replicates can be huge, so they are read only if asked for."""
     if not (out / _SUMMARY).is_file():
         raise ConfigError(f"{out} is not a finished results folder: it has no summary.csv")
-    if description := run_record.read(out).get("description"):
-        return _read_tables(out, description, only_summary)
-    return _migrate(out, only_summary)
-
-
-def _read_tables(out: Path, description: Description, only_summary: bool) -> Outcome:
+    record = run_record.read(out)
+    experiment = None if "description" in record else _experiment_of(out)
+    description: Description = experiment.declaration if experiment else record["description"]
     tables = {}
     for table in description.tables:
         path = out / f"{table.name}.csv"
-        wanted = table.name == "summary" if only_summary else table.name != "replicates"
+        wanted = (
+            table.name == "summary" if only_summary else replicates or table.name != "replicates"
+        )
         if wanted and path.is_file():
             tables[table.name] = csv.read(path, [*description.identity, *table.columns])
     csv.check_summary(tables["summary"], description, out / _SUMMARY)
+    if experiment and not only_summary:
+        description = _migrate(out, experiment, tables)
     return Outcome(description, tables)
 
 
-def _migrate(out: Path, only_summary: bool) -> Outcome:
+def _migrate(out: Path, experiment: AnyExperiment, tables: dict[str, DataFrame]) -> Description:
     """Describe a folder that does not describe itself: one of format 1, or a summary alone."""
-    experiment = _experiment_of(out)
-    outcome = _read_tables(out, experiment.declaration, only_summary)
-    if only_summary:
-        return outcome
     try:
-        return Outcome(experiment.describe(outcome.tables), outcome.tables)
+        return experiment.describe(tables)
     except KeyError as error:
         raise ConfigError(f"{out}: one of its tables has no column {error.args[0]}") from error
 

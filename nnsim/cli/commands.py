@@ -9,18 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from nnsim.cli import options
+from nnsim.cli import folders, options
 from nnsim.cli.exits import CHECK_FAILED, Commands, show
 from nnsim.errors import ConfigError
 from nnsim.version import __version__
-from nnsim.wording import first_few
 
 if TYPE_CHECKING:
     from nnsim.workflow import Run
 
 log = logging.getLogger("nnsim")
 
-_MOST_LISTED = 40
 _LEAST_SECONDS_TO_PREPARE = 5  # so that a tiny time limit still finishes a stored study
 
 
@@ -163,6 +161,7 @@ def submit(
     submission = Submission(
         name=current.study.name,
         config=current.study.resolved,
+        files=current.study.files,
         plugins=plugins,
         out=current.out.absolute(),
         shards=shards or submitting.suggested_shards(current, cpus),
@@ -181,50 +180,20 @@ def submit(
 
 
 @main.command()
-@click.argument("directory", metavar="DIR", type=options.PATH)
-def report(directory: Path) -> None:
-    """Redraw the figures and report.html of a results folder."""
-    from nnsim import stored
-    from nnsim.output.folder import REPORT
-    from nnsim.output.report import write
-
-    write(directory, stored.read(directory))
-    show(directory / REPORT)
-
-
-@main.command()
-@click.argument("folders", metavar="DIR DIR", nargs=2, type=options.PATH)
-@click.option("--exact", is_flag=True, help="Require equal values, not just agreement.")
-@click.option("--allow-missing", is_flag=True, help="Let a cell be in only one of them.")
-def compare(folders: Sequence[Path], exact: bool, allow_missing: bool) -> None:
-    """Do two results folders agree within Monte Carlo error?"""
-    from nnsim import stored
-    from nnsim.output.compare import compare as compare_summaries
-
-    first, second = (stored.read(path, only_summary=True) for path in folders)
-    shared, differences, *only = compare_summaries(first, second, exact)
-    lists = [[f"differs: {cell}: {'; '.join(found)}" for cell, found in differences.items()]]
-    lists += [[f"only in {f}: {c}" for c in cells] for f, cells in zip(folders, only, strict=True)]
-    for lines in filter(None, lists):
-        show("\n".join(first_few(lines, _MOST_LISTED)))
-    how, unmatched = "exactly" if exact else "within Monte Carlo error", sum(map(len, only))
-    verdict = f"{shared - len(differences):,} of {shared:,} shared cells agree {how}"
-    show(f"{verdict}; {unmatched:,} in only one folder" if unmatched else verdict)
-    if not shared:
-        show("To compare different cells, put them in one config and give it a `baseline`.")
-    if differences or not shared or (unmatched and not allow_missing):
-        raise click.exceptions.Exit(CHECK_FAILED)
-
-
-@main.command()
-@click.argument("example", default="quickstart")
+@click.argument("example", default="quickstart", metavar="[EXAMPLE | TABLE.csv]")
 def init(example: str) -> None:
-    """Write a commented example config to EXAMPLE.yaml."""
-    from nnsim.catalogue import copy_example
+    """Write a commented config: an example, or one for your own table."""
+    from nnsim import catalogue
 
-    config, *plugins = map(str, copy_example(example))
-    command = shlex.join(["nnsim", "run", config, *(f"--plugin={path}" for path in plugins)])
-    show(f"wrote {' and '.join([config, *plugins])}; now try: {command}")
+    if catalogue.is_table(example):
+        config, found = catalogue.start_from_table(Path(example))
+        show("\n".join(found))
+        written = [config]
+    else:
+        written = catalogue.copy_example(example)
+    plugins = [f"--plugin={path}" for path in written if path.suffix == ".py"]
+    command = shlex.join(["nnsim", "run", str(written[0]), *plugins])
+    show(f"wrote {' and '.join(map(str, written))}; now try: {command}")
 
 
 @main.command("list")
@@ -236,3 +205,7 @@ def list_names(plugins: Sequence[Path]) -> None:
 
     declare.load(plugins)
     show("\n".join(listing()))
+
+
+for command in folders.plot, folders.table, folders.report, folders.compare:
+    main.add_command(command)

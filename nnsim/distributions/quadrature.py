@@ -1,7 +1,7 @@
 """Weighted nodes that stand for a distribution, so that any mean under it is a weighted sum.
 
-Nodes follow the tanh-sinh rule between given kinks, on the scale of the CDF. That rule crowds
-towards each kink, so it also resolves the thin layers that a large c or k puts there.
+Nodes follow the tanh-sinh rule (Takahasi and Mori, 1974) between given kinks, on the scale of the
+CDF. It crowds towards each kink, so it resolves the thin layers that a large c or k puts there.
 """
 
 from collections.abc import Callable, Iterator

@@ -67,18 +67,18 @@ class Labels:
     def _equation(self, trait: Trait, value: str) -> str:
         text = f"{trait.name or trait.column}={value}"
         if trait.symbol:
-            self.mathematics[text] = f"${trait.symbol} = {_number_in_tex(value)}$"
+            self.mathematics[text] = f"${trait.symbol} = {number_in_tex(value)}$"
         return text
 
     def _numbers(self, curves: pd.DataFrame, trait: Trait) -> list[str]:
-        return [value and self._equation(trait, value) for value in _values(curves, trait.column)]
+        return [value and self._equation(trait, value) for value in values_of(curves, trait.column)]
 
     def _families(self, curves: pd.DataFrame, trait: Trait) -> list[str]:
         """A parameter is shown only if the family comes with more than one value of it."""
         names = curves[trait.column].fillna("")
         shown: list[list[str]] = [[] for _ in names]
         for column in self._parameter_columns(curves, trait):
-            values = pd.Series(_values(curves, column), curves.index)
+            values = pd.Series(values_of(curves, column), curves.index)
             alike = [names, curves["d"]] if column in self._description.follow_d else [names]
             varies = values.groupby(alike).transform("nunique").groupby(names).transform("max") > 1
             for parameters, value, needed in zip(shown, values, varies, strict=True):
@@ -104,7 +104,7 @@ def _follows_m(curves: pd.DataFrame, column: str) -> bool:
     return f"{column}_power" in curves and f"{column}_scale" in curves
 
 
-def _values(curves: pd.DataFrame, column: str) -> list[str]:
+def values_of(curves: pd.DataFrame, column: str) -> list[str]:
     texts = numbers(curves[column])
     if not _follows_m(curves, column):
         return texts
@@ -115,7 +115,7 @@ def _values(curves: pd.DataFrame, column: str) -> list[str]:
     ]
 
 
-def _number_in_tex(value: str) -> str:
+def number_in_tex(value: str) -> str:
     """1e-05 and 0.6*m^(1/2), as mathematics."""
     value = re.sub(r"\^(?:\((.+)\)|(.+))$", r"^{\1\2}", value).replace("*", r"\,")
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", value).removeprefix(r"1\times")

@@ -2,32 +2,25 @@
 
 import base64
 import io
-import logging
-import warnings
-from importlib.resources import files
 from pathlib import Path
 
-import jinja2
-import matplotlib.style
 import yaml
 
 from nnsim.output import folder, run_record
 from nnsim.output.digest import digest
 from nnsim.output.figures import charts
-from nnsim.output.figures.style import STYLE, Chart
+from nnsim.output.figures.style import Chart, styled
 from nnsim.output.outcome import Outcome
+from nnsim.output.page import further_tables, template
 
 _DPI = 170
 _MOST_ROWS = 400
-_SIGNATURE = "drawn by nnsim"
 
 
 def write(out: Path, outcome: Outcome) -> folder.Digests:
     record, figures = run_record.read(out), []
     files_to_write: dict[str, bytes] = {}
-    logging.getLogger("fontTools").setLevel(logging.ERROR)
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a user's name in another script
+    with styled():
         for chart in charts(outcome):
             png, pdf = _render(chart)
             files_to_write.update(zip(folder.figure_files([chart.name]), (png, pdf), strict=True))
@@ -41,8 +34,8 @@ def write(out: Path, outcome: Outcome) -> folder.Digests:
                     "height": height,
                 }
             )
-    source = files("nnsim.output").joinpath("report.html").read_text("utf-8")
-    page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+    page = template("report.html").render(
+        sheets=further_tables(outcome),
         name=record.get("name", out.resolve().name),
         outcome=outcome,
         figures=figures,
@@ -61,9 +54,7 @@ def write(out: Path, outcome: Outcome) -> folder.Digests:
 def _render(chart: Chart) -> tuple[bytes, bytes]:
     """As PNG and as PDF."""
     figure, png, pdf = chart.figure, io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": _SIGNATURE})
+    figure.savefig(png, format="png", dpi=_DPI)
     figure.set_layout_engine(None)  # laid out once is enough
-    figure.savefig(
-        pdf, format="pdf", dpi=300, metadata={"Creator": _SIGNATURE, "CreationDate": None}
-    )
+    figure.savefig(pdf, format="pdf", dpi=300)
     return png.getvalue(), pdf.getvalue()

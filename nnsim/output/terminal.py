@@ -6,11 +6,20 @@ from nnsim.output.digest import digest
 from nnsim.output.outcome import Outcome
 
 WIDTH = 100
-_MOST_ROWS = 72
+_MOST_LINES = 24  # of the table, so that with the findings a run fills about a screen
 
 
 def render(outcome: Outcome) -> str:
-    table, left_aligned, omission = digest(outcome, _MOST_ROWS)
+    lines, omission = _table(outcome, _MOST_LINES)
+    if len(lines) > _MOST_LINES + 1:  # the curves' names took lines of their own
+        lines, omission = _table(outcome, _MOST_LINES**2 // (len(lines) + _MOST_LINES // 4))
+    sentences = [omission, *outcome.description.findings, outcome.verdict()]
+    wrapped = (textwrap.fill(text, WIDTH, subsequent_indent="  ") for text in sentences if text)
+    return "\n".join([*lines, "", *wrapped])
+
+
+def _table(outcome: Outcome, most: int) -> tuple[list[str], str]:
+    table, left_aligned, omission = digest(outcome, most)
     curves, numbers = list(table.pop("curve")), [list(table.columns), *table.to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*numbers, strict=True)]
     header, *rows = (
@@ -28,6 +37,4 @@ def render(outcome: Outcome) -> str:
         if curve != previous and not beside:
             lines += textwrap.wrap(f"{curve}:", WIDTH)
         lines.append((curve if curve != previous and beside else "").ljust(margin) + row)
-    sentences = [omission, *outcome.description.findings, outcome.verdict()]
-    wrapped = (textwrap.fill(text, WIDTH, subsequent_indent="  ") for text in sentences if text)
-    return "\n".join([*lines, "", *wrapped])
+    return lines, omission

@@ -46,7 +46,7 @@ def test_cells_in_only_one(run, cli):
     assert "only in other: eta=ramp c=0.5 d=2 k=1 m=11" in printed
     cli("compare", OUT, "other", "--allow-missing")
     run(SMALL | {"m": 7}, "--out=other")
-    cli("compare", OUT, "other", "--allow-missing", status=4)  # nothing was compared
+    assert "`baseline`" in cli("compare", OUT, "other", "--allow-missing", status=4).stdout
 
 
 @pytest.mark.parametrize(

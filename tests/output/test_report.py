@@ -28,7 +28,7 @@ def test_stored_folders_open_in_every_later_version(cli, run, fixture):
     cli("report", "old")
     for kind, magic in ("png", b"\x89PNG"), ("pdf", b"%PDF"):
         files = list(Path("old/figures").glob(f"*.{kind}"))
-        assert {path.stem for path in files} == FIGURES[fixture.name]
+        assert {path.stem for path in files} - {"sample_size"} == FIGURES[fixture.name]
         assert all(path.read_bytes().startswith(magic) for path in files)
     page = Path("old/report.html").read_text()
     assert (
@@ -37,6 +37,7 @@ def test_stored_folders_open_in_every_later_version(cli, run, fixture):
         < page.index("<table>")
         < page.index("Provenance")
     )
+    assert ("Fitted slopes" in page) == (fixture.match("format-1/risk"))  # from two points
     run(json.loads(Path("old/run.json").read_text())["config"] | {"seed": 99})
     cli("compare", "old", OUT)
     for path in fixture.glob("*.csv"):

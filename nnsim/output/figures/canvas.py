@@ -14,7 +14,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from nnsim.output.figures.layout import Layout, Panel, X
-from nnsim.output.figures.style import COLOURS, MARKERS, as_text, power_of_ten, typeset
+from nnsim.output.figures.style import (
+    COLOURS,
+    MARKERS,
+    StyledFigure,
+    as_text,
+    power_of_ten,
+    typeset,
+)
 
 Entry = tuple[str, Line2D]  # of a legend
 
@@ -48,7 +55,7 @@ class Canvas:
         self._columns = columns = count if count <= 3 else min(math.ceil(count / 2), 4)
         rows = math.ceil(count / columns)
         size = max(6.4, 3.6 * columns), (3.0 + strip) * rows + 1.3
-        self.figure = Figure(self._surface.size or size, layout="constrained")
+        self.figure = StyledFigure(self._surface.size or size, layout="constrained")
         heights = [1, 3] * rows if strip else [1] * rows
         grid = self.figure.add_gridspec(len(heights), columns, height_ratios=heights)
         self.axes = []

@@ -1,9 +1,14 @@
 """Colours, marks and lettering that all figures share."""
 
+import io
+import logging
 import textwrap
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.typing import LineStyleType
@@ -30,6 +35,32 @@ DASHES: dict[str, LineStyleType] = {
     "dotted": ":",
     "dashdot": (0, (6, 2, 1, 2)),
 }
+
+
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a user's name in another script
+        yield
+
+
+class StyledFigure(Figure):
+    """Keeps its text editable wherever it is saved, and shows itself in a notebook."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+        with styled():
+            super().savefig(
+                fname, **{"metadata": _UNDATED.get(options.get("format", ""))} | options
+            )
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=110)
+        return png.getvalue()
 
 
 class Chart(NamedTuple):

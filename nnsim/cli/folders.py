@@ -1,0 +1,102 @@
+"""The commands that read finished results folders."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nnsim.cli import options
+from nnsim.cli.exits import CHECK_FAILED, show
+from nnsim.wording import first_few
+
+_MOST_LISTED = 40
+
+_directory = click.argument("directory", metavar="DIR", type=options.PATH)
+_table = click.option("--table", default="summary", metavar="NAME", help="Default: summary.")
+_where = click.option(
+    "--where", multiple=True, metavar="KEY=VALUE", help="Only such rows: d=2, k=1,5. Repeatable."
+)
+
+
+@click.command()
+@_directory
+@click.option(
+    "--output",
+    "-o",
+    required=True,
+    type=options.PATH,
+    metavar="FILE",
+    help="Ends in .pdf, .svg or .png.",
+)
+@_table
+@click.option("--x", metavar="COLUMN", help="Default: m, or else what varies most.")
+@click.option("--y", multiple=True, metavar="COLUMN", help="Repeat it to add a bound or a limit.")
+@click.option("--color", metavar="COLUMN", help="A colour for each of its values.")
+@click.option("--panel", metavar="COLUMN", help="A panel for each of its values.")
+@_where
+@click.option("--log", metavar="AXES", help="The log axes: x, y, x,y or none.")
+@click.option("--size", metavar="WxH", help="In inches: 6x4.")
+@click.option("--title", metavar="TEXT", help="Default: what all the curves have in common.")
+def plot(directory: Path, output: Path, **asked: Any) -> None:
+    """Draw one figure from a results folder."""
+    from nnsim import stored
+    from nnsim.publish.plot import draw, kind_of, save
+
+    kind_of(output)
+    outcome = stored.read(directory, replicates="replicates" in asked["table"].lower())
+    save(draw(outcome, **asked), output)
+    show(output)
+
+
+@click.command()
+@_directory
+@_table
+@click.option(
+    "--columns", multiple=True, metavar="A,B", help="Default: what varies, and the results."
+)
+@_where
+@click.option("--pivot", metavar="KEY", help="A column for each of its values.")
+@click.option("--format", default="text", metavar="FORMAT", help="text, markdown, latex or csv.")
+def table(directory: Path, **asked: Any) -> None:
+    """Print one table, rounded to the digits that its errors allow."""
+    from nnsim import stored
+    from nnsim.publish.table import render
+
+    show(render(stored.read(directory, replicates="replicates" in asked["table"].lower()), **asked))
+
+
+@click.command()
+@_directory
+def report(directory: Path) -> None:
+    """Redraw the figures and report.html of a results folder."""
+    from nnsim import stored
+    from nnsim.output.folder import REPORT
+    from nnsim.output.report import write
+
+    write(directory, stored.read(directory))
+    show(directory / REPORT)
+
+
+@click.command()
+@click.argument("folders", metavar="DIR DIR", nargs=2, type=options.PATH)
+@click.option("--exact", is_flag=True, help="Require equal values, not just agreement.")
+@click.option("--allow-missing", is_flag=True, help="Let a cell be in only one of them.")
+def compare(folders: Sequence[Path], exact: bool, allow_missing: bool) -> None:
+    """Do two results folders agree within Monte Carlo error?"""
+    from nnsim import stored
+    from nnsim.output.compare import compare as compare_summaries
+
+    first, second = (stored.read(path, only_summary=True) for path in folders)
+    shared, differences, *only = compare_summaries(first, second, exact)
+    lists = [[f"differs: {cell}: {'; '.join(found)}" for cell, found in differences.items()]]
+    lists += [[f"only in {f}: {c}" for c in cells] for f, cells in zip(folders, only, strict=True)]
+    for lines in filter(None, lists):
+        show("\n".join(first_few(lines, _MOST_LISTED)))
+    how, unmatched = "exactly" if exact else "within Monte Carlo error", sum(map(len, only))
+    verdict = f"{shared - len(differences):,} of {shared:,} shared cells agree {how}"
+    show(f"{verdict}; {unmatched:,} in only one folder" if unmatched else verdict)
+    if not shared:
+        show("To compare different cells, put them in one config and give it a `baseline`.")
+    if differences or not shared or (unmatched and not allow_missing):
+        raise click.exceptions.Exit(CHECK_FAILED)

@@ -1,0 +1,1 @@
+"""`plot` and `table`: from what a user asks for to a figure or a table, for shell and Python."""
