@@ -14,12 +14,16 @@ import nnsim
 from nnsim.cli import main
 from nnsim.config.study import EXPERIMENTS, keys, load
 from nnsim.registry import DEFINITIONS
-from tests.helpers import ROOT, SMALL, code_blocks, csv_bytes, wait_for
+from tests.helpers import ROOT, code_blocks, csv_bytes, wait_for
 from tests.servers import drained
 
 PAGES = {
     path.stem: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 }
+
+
+LEAST = {name: {"d": 1, "m": 9, "eta": "ramp"} for name in ("risk", "erm")}
+LEAST["dataset"] = {"file": ROOT / "configs/dataset.csv", "label": "class", "ignore": "id", "m": 9}
 
 
 def follow(page, **environment):
@@ -60,12 +64,17 @@ def test_the_cluster_examples_run(slurm, cluster):
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_config_reference_has_every_key_and_default(name):
+    titles = (
+        f"every experiment|`{name}`|`risk` and `erm`"
+        if name != "dataset"
+        else f"every experiment|`{name}`"
+    )
     sections = re.findall(
-        rf"### Keys of (?:both experiments|`{name}`)\n\n(.*?)\n\n", PAGES["config"], re.S
+        rf"## Keys of (?:{titles})\n\n(.*?)\n\n", PAGES["config"] + PAGES["dataset"], re.S
     )
     documented = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", "\n".join(sections), re.M))
     assert set(documented) == set(keys(EXPERIMENTS[name]))
-    least = {"experiment": name, "d": 1, "m": 1, "eta": "ramp"}
+    least = {"experiment": name} | LEAST[name]
     resolved = load(least).resolved
     for key in documented.keys() - least.keys():
         if documented[key].startswith("`"):
@@ -84,8 +93,12 @@ def test_every_option_column_check_and_family_is_documented():
             if not table.for_pictures
             for name in table.column_names
         }
-        assert [name for name in names if f"`{name}`" not in PAGES["output"]] == []
-    for config in SMALL, {"experiment": "erm", "m": 9, "eta": "ramp", "replicates": 30}:
+        assert [
+            name
+            for name in names
+            if f"`{name}`" not in PAGES["output"] + PAGES["answers"] + PAGES["dataset"]
+        ] == []
+    for config in ({"experiment": name, "replicates": 30} | LEAST[name] for name in EXPERIMENTS):
         checks = set(nnsim.run(config).checks.check.str.replace("proof_.*", "proof_*", regex=True))
         assert [check for check in checks if f"`{check}`" not in PAGES["ci"]] == []
     assert [
@@ -99,7 +112,7 @@ def test_links_lead_somewhere(page):
         path = (ROOT if page == "README" else ROOT / "docs") / (target or f"{page}.md")
         assert path.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower().replace("`", "")
+            assert f"# {anchor.replace('-', ' ')}\n" in re.sub("[`?]", "", path.read_text().lower())
 
 
 @pytest.mark.parametrize(
@@ -109,5 +122,6 @@ def test_a_shipped_example_runs_as_init_says(cli, config):
     """In miniature; `make results` runs them whole."""
     command = cli("init", config.stem).stdout.split("nnsim ")[1].split()
     small = ["--set=replicates=2", "--set=expect=", "--no-report", "--jobs=1"]
-    small += ["--set=test_points=20"] * ("experiment: erm" not in config.read_text())
+    small += ["--set=test_points=20"] * ("\nexperiment: " not in config.read_text())
+    small += ["--set=replicates=20"] * (config.stem == "dataset")
     assert "checks passed" in cli(*command, *small).stdout

@@ -13,7 +13,7 @@ import nnsim
 from nnsim.registry import DEFINITIONS
 from tests.helpers import NNSIM, OUT, SMALL, snapshot, table
 
-LEADING = "cell curve seed eta marginal d c m rule k k_power metric engine"
+LEADING = "cell curve seed eta marginal d c m rule k k_power metric engine label_noise"
 
 
 def modules_after(code):
@@ -37,7 +37,7 @@ def test_a_run_writes_its_folder_and_prints_its_table(run):
     result = run(SMALL | {"eta": ["ramp", "sine"]})
     names = {"summary.csv", "replicates.csv", "checks.csv", "run.json", "passed", "parts"}
     assert names <= {path.name for path in OUT.iterdir()}
-    assert list(table().columns[:15]) == [*LEADING.split(), "eta_amplitude", "replicates"]
+    assert list(table().columns[:16]) == [*LEADING.split(), "eta_amplitude", "replicates"]
     assert table("checks").passed.dtype == bool
     assert ",TRUE," in (OUT / "checks.csv").read_text()
     assert json.loads((OUT / "run.json").read_text())["config"]["engine"] == "auto"
@@ -53,6 +53,7 @@ def test_the_table_fits_100_columns_whatever_varies(run):
     grid |= {"marginal": ["uniform", "beta"], "metric": ["euclidean", "chebyshev"], "m": [5, 7, 9]}
     printed = run(SMALL | grid | {"train_error": True, "replicates": 2}).stdout
     assert max(map(len, printed.splitlines())) <= 100
+    assert len(printed.splitlines()) <= 36
     assert "of 96 cells" in printed
 
 
@@ -167,6 +168,7 @@ def test_the_public_surface():
     errors = {"NnsimError", "ConfigError", "RunError", "PluginError"}
     assert set(nnsim.__all__) == {
         "run",
+        "load",
         "eta_family",
         "marginal",
         "classifier",

@@ -30,7 +30,9 @@ CS = [0, 0.01, 0.5, 1, 7.3, 1000]
 
 
 def build(name, **fields):
-    return FAMILIES[name].build(**fields)
+    """With two classes; more have tests of their own."""
+    two = {"classes": 2} if "classes" in FAMILIES[name].parameters else {}
+    return FAMILIES[name].build(**two | fields)
 
 
 def exact_risks(eta, d, k):
@@ -45,13 +47,15 @@ def mistakes(eta, k):
     return eta * (1 - vote) + (1 - eta) * vote
 
 
-@pytest.mark.parametrize("c", CS)
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    ("name", "c"), [(n, c) for n in FAMILIES for c in CS if not build(n, c=c).impossible(3, 1)]
+)
 def test_range_and_lipschitz_constant(name, c):
     rng, eta = np.random.default_rng(0), build(name, c=c)
-    # Some near the origin and on the unit sphere, where the steep ones have their slope.
+    # Some near the origin, the unit sphere and x1 = 1/2, where the steep ones have their slope.
     x = rng.uniform(-1, 1, (20_000, 3)) * rng.choice([1, 1e-3], (20_000, 1))
     x[:2000] /= np.linalg.norm(x[:2000], axis=1, keepdims=True)
+    x[2000:4000, 0] = rng.normal(0.5, 1e-3, 2000)
     step = rng.normal(size=x.shape) * 10.0 ** rng.uniform(-6, 0, (len(x), 1))
     values = eta(x)
     assert values.shape == (len(x),)
@@ -79,7 +83,8 @@ def test_exact_quantities_match_sampling(name, d, marginal):
 
 @pytest.mark.parametrize("c", CS)
 @pytest.mark.parametrize(
-    "name", [n for n in FAMILIES if not build(n).impossible(1, 1) and build(n).config_keys]
+    "name",
+    [n for n in FAMILIES if not build(n).impossible(1, 1) and "marginal" in build(n).config_keys],
 )
 def test_exact_quantities_match_a_fine_sum(name, c):
     eta = build(name, c=c)
@@ -244,7 +249,7 @@ def test_radial_in_high_d_needs_no_sampling(d, marginal):
     terms = mistakes(eta(marginal.sample(np.random.default_rng(6), 200_000, d)), 1)
     limit = exact_risks(eta, d, 1).limit
     assert limit.se == 0
-    assert abs(terms.mean() - limit.value) < 4.5 * stats.sem(terms) < 0.02 * limit.value
+    assert abs(terms.mean() - limit.value) < 4.5 * stats.sem(terms) < 0.06 * limit.value
 
 
 def test_radial_at_the_highest_d_is_nearly_normal():

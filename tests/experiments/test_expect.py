@@ -70,9 +70,23 @@ def test_an_empty_value_fails_and_fails_again(run):
             {"table": "rates", "where": {"quantity": "gapp"}, "column": "slope", "at_most": 0},
             "gap?",
         ),
-        ({"table": "sample_size", "column": "m_measured", "at_most": 0}, "expect.table"),
+        ({"table": "bayes", "column": "bayes_upper", "at_most": 0}, "expect.table"),
     ],
 )
 def test_an_entry_that_cannot_be_judged_is_refused_before_the_run(run, entry, words):
     assert words in run(SMALL | {"expect": [entry]}, status=2).stderr
     assert not OUT.exists()
+
+
+def test_a_limit_may_name_a_column(run):
+    assert verdicts(
+        run, 0, {"column": "risk", "at_least": "Bayes_risk", "at_most": "bound"}
+    ).passed.all()
+    near = {"where": {"m": 40}, "column": "risk", "near": "asymptotic_risk", "tolerance": 0.001}
+    assert "at most asymptotic_risk+0.001" in verdicts(run, 4, near).message.item()
+    mixed = verdicts(run, 4, RISK | {"at_most": "bound"}, k=[1, 3])
+    assert "bound is empty here" in mixed.message.iloc[1]
+    assert (
+        "did you mean bound?"
+        in run(SMALL | {"expect": RISK | {"at_most": "bond"}}, status=2).stderr
+    )

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from nnsim.config.study import load
 from nnsim.learners.compiled.votes import majority_chance
 from nnsim.neighbors.sample import Sample
-from nnsim.parameters import Power
+from nnsim.parameters import Number, Power
 from nnsim.stats.streams import Streams
 from tests.helpers import assert_near, one_row, results
 
@@ -64,7 +64,7 @@ def test_averaged_and_drawn_labels_meet():
     ],
 )
 def test_a_power_is_floored_exactly(m, power, scale, k):
-    assert Power(power, scale).floor(m) == k
+    assert Power(power, scale, allowed=Number(1, 1e18, whole=True)).at(1, m) == k
 
 
 def test_a_growing_k_reports_its_own_limit_and_the_first_distance():

@@ -234,6 +234,7 @@ def test_auto(config, engine):
         ("rule: kernel", "needs every point"),
         ("train_error: true", "no train_error"),
         ("marginal: {family: beta, b: 0.5}", "bounded density"),
+        ("marginal: {family: flat, dim: 1, jitter: 0.1}\ngrids: {d: 2}", "flat with no jitter"),
     ],
 )
 def test_skip_says_why_it_cannot_serve(run, line, reason):

@@ -40,7 +40,8 @@ def test_an_eta_with_parameters_gives_the_built_in_numbers():
             r"not 0.5-Lipschitz: eta\(.*\) = .* and eta\(",
         ),
         ("return 0.5 + 1e-4 * (x[:, 0] > 0.3)", "not 0.5-Lipschitz"),
-        ("return x", "one value per point"),
+        ("return x.T", "one value per point"),
+        ("return np.full((len(x), 3), 0.3)", "must add up to 1"),
     ],
 )
 def test_the_probe_refuses_with_the_points(plugged, body, words):

@@ -6,8 +6,8 @@ from scipy import stats
 
 import nnsim
 from nnsim.distributions.etas.ramp import Ramp
-from nnsim.distributions.exact import exact_risks
-from nnsim.experiments.risk import replicate
+from nnsim.distributions.exact import exact_risks, risk_batches
+from nnsim.estimators import observation
 from nnsim.neighbors.search import Search
 from nnsim.stats.intervals import mean_of
 from tests.helpers import OUT, SMALL, assert_near, one_row, results, table
@@ -99,7 +99,7 @@ def test_a_search_that_misses_neighbours_violates_the_bound(monkeypatch):
     found = nnsim.run({"d": 1, "m": 10**4, "c": 4, "eta": "ramp", "replicates": 10}, jobs=1)
     assert found.summary.bound_status.item() == "violated"
     failed = set(found.checks.query("not passed").check)
-    assert failed == {"below_bound", "proof_partition", "direct_agrees"}
+    assert failed == {"below_bound", "below_packing_bound", "proof_partition", "direct_agrees"}
 
 
 def test_a_training_error_that_rounding_would_spoil_is_refused(run):
@@ -155,22 +155,23 @@ def test_where_the_bound_does_not_apply():
 
 WRONG = {
     "count_agrees": (
-        replicate,
+        observation,
         "gap_terms",
         lambda eta, chance, limit: (chance - limit) * (1 - eta),
     ),
-    "above_bayes": (replicate, "gap_terms", lambda eta, chance, limit: (chance - limit) - 0.2),
+    "above_bayes": (observation, "gap_terms", lambda eta, chance, limit: (chance - limit) - 0.2),
     "proof_lipschitz": (Ramp, "__call__", lambda self, x: np.clip(0.5 + 0.51 * x[..., 0], 0, 1)),
     "limit_agrees": (Ramp, "closed_form", lambda self: (0.25, 0.35)),
     "limit_bound": (Ramp, "closed_form", lambda self: (0.2, 1 / 3)),
-    "below_bound": (replicate, "gap_terms", lambda eta, chance, limit: chance - limit + 0.2),
+    "below_bound": (observation, "gap_terms", lambda eta, chance, limit: chance - limit + 0.2),
 }
 
 
 @pytest.mark.parametrize("check", WRONG)
 def test_a_wrong_estimator_fails_its_check(run, monkeypatch, request, check):
-    exact_risks.cache_clear()
-    request.addfinalizer(exact_risks.cache_clear)
+    for cached in exact_risks, risk_batches:
+        cached.cache_clear()
+        request.addfinalizer(cached.cache_clear)
     config = {"d": 8, "m": 300, "c": 0.5, "eta": "ramp"}
     if check in ("below_bound", "proof_lipschitz"):
         config |= {"d": 1, "m": 10**4}

@@ -1,0 +1,88 @@
+"""Any valid config runs cleanly or is refused by name. New families join without an edit."""
+
+import math
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+
+import nnsim
+from nnsim.config.study import keys, load
+from nnsim.experiments.built_in import EXPERIMENTS
+from nnsim.parameters import REQUIRED, Choice, Flag, Word
+from nnsim.registry import DEFINITIONS
+
+MOST_SECONDS = 0.02  # of one replicate, by nnsim's own estimate
+ORDINARY = {"d": [2, 3, 9], "m": [2, 7, 200, 10**9], "k": [2, 5]}
+
+
+def values_of(parameter, name):
+    """The default, the ends of the range, and for a size some ordinary values too."""
+    kind = parameter.kind
+    if isinstance(kind, Choice):
+        return st.sampled_from(sorted(DEFINITIONS[kind.role])).flatmap(
+            lambda n: family(kind.role, n)
+        )
+    if isinstance(kind, Flag | Word):
+        return st.sampled_from(getattr(kind, "options", [False, True]))
+    low = kind.low + 1e-9 if kind.above else kind.low
+    high = kind.high - 1e-9 if kind.below else kind.high
+    values = [] if parameter.default in (REQUIRED, None) else [parameter.default]
+    values += [low, *ORDINARY.get(name, []), high, *[math.inf] * kind.infinite]
+    if kind.powers:
+        values += [{"power": end} for end in (kind.powers.low, kind.powers.high)]
+    return st.sampled_from(values)
+
+
+def family(role, name):
+    parameters = DEFINITIONS[role][name].parameters
+    values = {key: values_of(parameter, key) for key, parameter in parameters.items()}
+    return st.fixed_dictionaries({"family": st.just(name), **values})
+
+
+def configs(experiment, eta):
+    declared = {**experiment.grid, **experiment.settings}
+    values = {key: values_of(p, key) for key, p in declared.items() if key != "test_points"}
+    return st.fixed_dictionaries(values | {"eta": family("eta", eta)})
+
+
+def check(config, caplog):
+    experiment = EXPERIMENTS[config["experiment"]]
+    config = (
+        config
+        | {"replicates": 3}
+        | ({"test_points": 20} if "test_points" in keys(experiment) else {})
+    )
+    caplog.clear()
+    try:
+        with warnings.catch_warnings(action="error"):
+            assume(experiment.cost(load(config).cells).seconds < MOST_SECONDS)
+            found = nnsim.run(config, jobs=1)
+    except nnsim.ConfigError as refusal:
+        message = str(refusal)
+        named = any(f": {key}: " in message or f": {key}." in message for key in config)
+        assert named or "can exist: " in message or "one replicate of" in message
+        return
+    assert found.checks.query("not passed").message.tolist() == []
+    assert np.isfinite(found.summary[["risk", "risk_se", "risk_lo", "bayes_risk"]]).all(axis=None)
+    assert 0 <= found.summary.risk_lo[0] <= found.summary.risk[0] <= found.summary.risk_hi[0] <= 1
+    assert all("fewer than 30 replicates" in message for message in caplog.messages)
+
+
+@pytest.mark.parametrize("eta", sorted(DEFINITIONS["eta"]))
+@pytest.mark.parametrize(("experiment", "count"), [("risk", 25), ("erm", 6)])
+def test_a_random_config_runs_or_is_refused_by_name(experiment, count, eta, caplog):
+    @settings(max_examples=count, suppress_health_check=list(HealthCheck))
+    @given(configs(EXPERIMENTS[experiment], eta))
+    def attempt(config):
+        check(config | {"experiment": experiment}, caplog)
+
+    attempt()
+
+
+def test_a_narrow_marginal_at_the_largest_m():
+    marginal = {"family": "normal", "sigma": 0.001}
+    config = {"d": 1, "m": 1e18, "eta": "ramp", "metric": "manhattan", "marginal": marginal}
+    assert nnsim.run(config | {"replicates": 3}).passed
