@@ -3,12 +3,24 @@
 import logging
 import sys
 
-from benchmarks import alarms, coverage, efficiency, erm, runs, search, skip
+from benchmarks import (
+    alarms,
+    answers,
+    coverage,
+    dataset,
+    efficiency,
+    erm,
+    rules,
+    runs,
+    search,
+    skip,
+)
 
 BENCHMARKS = {
     "grid": efficiency.grid,
     "pairs": efficiency.pairs,
     "knn": efficiency.knn,
+    "rules": rules.main,
     "search": search.main,
     "skip": skip.main,
     "resolution": skip.resolution,
@@ -19,6 +31,11 @@ BENCHMARKS = {
     "planning": runs.planning,
     "startup": runs.startup,
     "coverage": coverage.main,
+    "answers": answers.calibration,
+    "merging": answers.merging,
+    "table_speed": dataset.speed,
+    "table_memory": dataset.memory,
+    "table_coverage": dataset.coverage,
     "compare": alarms.false_alarms,
 }
 

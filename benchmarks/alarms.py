@@ -26,7 +26,7 @@ def _summary(seed):
     ]
 
 
-def false_alarms(seeds=120):
+def false_alarms(seeds=60):
     runs = joblib.Parallel(-1)(joblib.delayed(_summary)(seed) for seed in range(seeds))
     for name, summaries in zip(("risk", "erm"), zip(*runs, strict=True), strict=True):
         alarms = pd.Series(

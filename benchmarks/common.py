@@ -1,12 +1,15 @@
 """Timing and reporting."""
 
+import subprocess
+import sys
 import time
 from typing import NamedTuple
 
 import numpy as np
 
 from nnsim.config.study import load
-from nnsim.stats.intervals import exact
+
+NNSIM = [sys.executable, "-m", "nnsim"]
 
 
 class Efficiency(NamedTuple):
@@ -27,17 +30,14 @@ def repeat(replicate, seconds, least):
     return np.array(results), (time.process_time() - started) / len(results)
 
 
-def measure(config, seconds=1.5, least=100):
+def measure(config, seconds=1.5, least=100, column="gap"):
     """nnsim on one group of cells. The variance is what the first cell's interval claims."""
     study = load({"eta": "ramp", "c": 0.5} | config)
     experiment, cells = study.experiment, study.cells
     rows, each = repeat(lambda i: experiment.run_replicate(cells, i), seconds, least)
     # In runs of the default length, so that a rare-event allowance counts as it does for users.
     runs = np.array_split(rows[:, 0], max(1, len(rows) // 100))
-    spreads = [
-        experiment.estimates(cells[0], run).get("gap", exact(0)).spread ** 2 * len(run)
-        for run in runs
-    ]
+    spreads = [experiment.estimates(cells[0], run)[column].spread ** 2 * len(run) for run in runs]
     return Efficiency(each, float(np.mean(spreads)))
 
 
@@ -59,3 +59,15 @@ def target(what, value, at_least=None, at_most=None):
     goal = f"at least {at_least:,}" if at_most is None else f"at most {at_most:,}"
     shown = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     print(f"- {what}: {shown} (target {goal}: {'met' if met else 'MISSED'})", flush=True)
+
+
+def process(*command, **options):
+    """Seconds, and peak resident MB. Through a small parent, as a child inherits its peak."""
+    script = (
+        "import resource, subprocess, sys, time; started = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - started, resource.getrusage(-1).ru_maxrss)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, *command], **options)
+    seconds, peak = printed.split()
+    return float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 976.6)

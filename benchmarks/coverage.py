@@ -11,7 +11,7 @@ from nnsim.estimators.uncertainty import rare_event
 from nnsim.experiments.risk.estimates import Measured
 from nnsim.experiments.risk.replicate import by_column
 
-RUNS = 200  # independent ones
+RUNS = 120  # independent ones
 SHUFFLES = 10  # of their replicates into new runs, which steadies the shares at little cost
 REPLICATES = 50
 TEST_POINTS = 400
@@ -63,6 +63,17 @@ CASES = [
     ({"eta": "gaussians", "d": 2, "m": 200, "k": 31}, None),
     ({"eta": "ramp", "d": 2, "m": 100, "rule": "kernel"}, None),
     ({"eta": "constant", "m": 30, "rule": {"family": "kernel", "bandwidth": 0.1}}, None),
+    ({"eta": "comb", "c": 1, "d": 2, "m": 300}, None),
+    ({"eta": "lattice", "c": 1, "d": 4, "m": 40}, (80 / 81) ** 40 / 2),
+    ({"eta": {"family": "margin", "alpha": 4}, "m": 10**12}, None),
+    ({"eta": "ramp", "d": 4, "m": 30, "marginal": "sphere"}, 1 / 93),
+    ({"eta": "sine", "d": 5, "m": 100, "marginal": {"family": "flat", "jitter": 0.1}}, None),
+    ({"eta": "ramp", "d": 9, "m": 10**18, "marginal": "flat", "label_noise": 0.2}, 0.6e-18 / np.pi),
+    ({"eta": "gaussians", "d": 2, "m": 100, "rule": "optimal_weights", "k": 11}, None),
+    ({"eta": "logistic", "d": 2, "m": 10**12, "rule": {"family": "bagged", "ratio": 0.4}}, None),
+    ({"eta": "ramp", "d": 2, "m": 50, "rule": {"family": "cv_knn", "max_k": 15}}, None),
+    ({"eta": "softmax", "c": 1, "d": 2, "m": 10**15}, None),
+    ({"eta": {"family": "softmax", "classes": 5}, "c": 2, "d": 2, "m": 100, "k": 4} | DRAW, None),
     # Settings in which a run sees few events, and cannot aim at them.
     ({"eta": "step", "m": 1000} | DRAW, _step_gap(1000)),
     ({"eta": {"family": "step", "active": 2}, "d": 2, "m": 10**8}, None),

@@ -3,39 +3,28 @@
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.common import target
+from benchmarks.common import NNSIM, process, target
 from nnsim.config.study import load
 from nnsim.execution.store import Store
 from nnsim.workflow import Run
 
-NNSIM = [sys.executable, "-m", "nnsim"]
-QUICKSTART = Path(__file__).parents[1] / "configs" / "quickstart.yaml"
-
-
-def _process(*command):
-    """Seconds, and peak resident MB. Through a small parent, as a child inherits its peak."""
-    script = (
-        "import resource, subprocess, sys, time; started = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(time.perf_counter() - started, resource.getrusage(-1).ru_maxrss)"
-    )
-    seconds, peak = subprocess.check_output([sys.executable, "-c", script, *command]).split()
-    return float(seconds), int(peak) / (1e6 if sys.platform == "darwin" else 976.6)
+ROOT = Path(__file__).parents[1]
+QUICKSTART = ROOT / "configs" / "quickstart.yaml"
+FIRST_RELEASE = "4dc39d6"
 
 
 def _command(verb, out, *options, **settings):
     overrides = [f"--set={key}={value}" for key, value in settings.items()]
-    return _process(*NNSIM, verb, QUICKSTART, "--quiet", f"--out={out}", *overrides, *options)
+    return process(*NNSIM, verb, QUICKSTART, "--quiet", f"--out={out}", *overrides, *options)
 
 
 def workers():
-    config = {"d": [2, 8], "m": [100, 1000, 10_000], "eta": ["ramp", "sine"], "replicates": 5000}
+    config = {"d": [2, 8], "m": [100, 1000, 10_000], "eta": ["ramp", "sine"], "replicates": 1000}
 
     def seconds(jobs, out=None, **changes):
         started = time.perf_counter()
@@ -43,7 +32,7 @@ def workers():
         return time.perf_counter() - started
 
     for jobs in (1, 2):  # start-up
-        seconds(jobs, replicates=300)
+        seconds(jobs, replicates=100)
     pairs = [(seconds(1), seconds(2)) for _ in range(3)]
     one, two = sorted(pairs, key=lambda pair: pair[0] / pair[1])[1]
     target(f"one worker's {one:.1f} s over two workers' {two:.1f} s", one / two, at_least=1.7)
@@ -99,17 +88,27 @@ def planning():
 
 
 def startup():
-    imports = [sys.executable, "-c", "import pandas, scipy.spatial, matplotlib.pyplot"]
-    with tempfile.TemporaryDirectory() as out:
-        _command("run", out)
-        pairs = [(_command("run", out, "--fresh")[0], _process(*imports)[0]) for _ in range(3)]
-        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-        target(
-            f"the quickstart's {ours:.1f} s over {theirs:.2f} s of imports",
-            ours / theirs,
-            at_most=15,
-        )
-        os.environ["NUMBA_CACHE_DIR"] = f"{out}/empty"
-        print(f"- its first run, which compiles: {_command('run', out, '--fresh')[0]:.1f} s")
-        del os.environ["NUMBA_CACHE_DIR"]
-    print(f"- nnsim --help: {_process(*NNSIM, '--help')[0]:.2f} s")
+    """The README's first example, against the first release, which git still has."""
+    with tempfile.TemporaryDirectory() as folder:
+        first = Path(folder, "first.yaml")
+        first.write_text("d: [2, 10]\nm: [100, 1e4, 1e13]\nc: 0.5\neta: ramp\n")
+        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "nnsim"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+
+        def seconds(code, **environment):
+            command = (
+                *NNSIM,
+                "run",
+                first,
+                "--fresh",
+                "--quiet",
+                f"--out={folder}/{Path(code).name}",
+            )
+            return process(*command, cwd=code, env=os.environ | environment)[0]
+
+        pairs = [(seconds(ROOT), seconds(folder)) for _ in range(4)][1:]  # the first compiles
+        now, then = map(statistics.median, zip(*pairs, strict=True))
+        target(f"{now:.1f} s over the first release's {then:.1f} s", now / then, at_most=0.6)
+        cold = seconds(ROOT, NUMBA_CACHE_DIR=f"{folder}/empty")
+    print(f"- the very first run, which compiles: {cold:.0f} s")
+    print(f"- nnsim --help: {process(*NNSIM, '--help')[0]:.2f} s")

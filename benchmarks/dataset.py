@@ -1,0 +1,112 @@
+"""A table's learning curve: against scikit-learn's, in memory, and in coverage."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedKFold, learning_curve
+from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
+
+import nnsim
+from benchmarks.common import NNSIM, header, process, row, target
+from nnsim.config.study import load
+from nnsim.neighbors.sample import TrainingSequence
+from nnsim.stats.streams import Streams
+
+TABLES = 400
+
+
+def _table(rows, seed=0, **source):
+    (cell,) = load({"m": 1, "d": 10, "eta": "gaussians"} | source).cells
+    points = TrainingSequence(Streams(seed, -2), cell.eta.marginal, cell.d).read(rows)
+    return pd.DataFrame(points.x).add_prefix("x").assign(y=cell.eta.labels(points))
+
+
+def _ours(table, sizes):
+    config = {"experiment": "dataset", "file": table, "label": "y", "scale": "none", "k": [1, 5]}
+    return nnsim.run(config | {"m": sizes}, jobs=1).summary
+
+
+def _seconds(function):
+    started = time.process_time()
+    with threadpool_limits(1):
+        return function(), time.process_time() - started
+
+
+def speed():
+    """At 100,000 rows theirs would take hours, so only its first fold and first sizes are timed."""
+    _ours(_table(100), [10])
+    _race(5000, folds=5, timed_sizes=10, goal=1)
+    _race(100_000, folds=1, timed_sizes=2, goal=3)
+
+
+def _race(rows, folds, timed_sizes, goal):
+    table, sizes = _table(rows), np.linspace(0.08, 0.8, 10) * rows
+    x, y = table.drop(columns="y").to_numpy(), table.y.to_numpy()
+    splits, sizes = list(StratifiedKFold(5).split(x, y))[:folds], sizes.round().astype(int)
+    options = {"cv": splits, "train_sizes": sizes[:timed_sizes]}
+    _, theirs = _seconds(
+        lambda: [learning_curve(KNeighborsClassifier(k), x, y, **options) for k in (1, 5)]
+    )
+    summary, ours = _seconds(lambda: _ours(table, sizes))
+    what = (
+        f"{rows:,} rows: theirs {theirs:.0f} s for {folds} of 5 folds and {timed_sizes} of 10 sizes"
+    )
+    # The folds are alike, and each larger size takes longer than any that was timed.
+    least = theirs * (5 / folds) * (10 / timed_sizes)
+    target(f"{what}, ours {ours:.1f} s; at least this much sooner", least / ours, at_least=goal)
+    se, one_pass = (
+        np.hypot(summary.error_se, summary.sampling_se),
+        np.sqrt(summary.error * (1 - summary.error) / rows),
+    )
+    print(
+        f"  - our Monte Carlo error is at most {(summary.error_se / one_pass).max():.2f}, "
+        "and our whole "
+        f"error {(se / one_pass).mean():.2f} on average, of one mistake count's over all rows"
+    )
+
+
+def memory():
+    with tempfile.TemporaryDirectory() as folder:
+        _table(10**6).to_csv(f"{folder}/t.csv", index=False, float_format="%.6f")
+        Path(folder, "t.yaml").write_text("experiment: dataset\nfile: t.csv\nlabel: y\nk: [1, 5]\n")
+        seconds, peak = process(*NNSIM, "run", "t.yaml", "--jobs=1", "--quiet", cwd=folder)
+    target(f"MB for a million rows of 10, in {seconds:.0f} s", peak, at_most=2000)
+
+
+SOURCES = {
+    "gaussians, d = 2": (200, {"d": 2}),
+    "gaussians, d = 10, shift 4": (200, {"eta": {"family": "gaussians", "shift": 4}}),
+    "softmax, 4 classes": (100, {"d": 2, "c": 2, "eta": {"family": "softmax", "classes": 4}}),
+    "ramp, d = 1": (60, {"d": 1, "c": 0.5, "eta": "ramp"}),
+}
+
+
+def _covered(rows, source):
+    sizes = [5, rows // 4, rows - 1]
+    config = {"d": 10, "eta": "gaussians", "m": sizes, "k": [1, 5]} | source
+    truth = nnsim.run(config | {"replicates": 2000, "test_points": 200}, jobs=1).summary.risk
+    runs = [_ours(_table(rows, seed, **source), sizes) for seed in range(TABLES)]
+    lo, hi, error = (
+        np.array([run[name] for run in runs]) for name in ("error_lo", "error_hi", "error")
+    )
+    covered = ((lo <= truth.to_numpy()) & (truth.to_numpy() <= hi)).mean(axis=0)
+    return covered, (hi - lo).mean(axis=0) / (2 * 1.96 * error.std(axis=0))
+
+
+def coverage():
+    found = joblib.Parallel(-1)(joblib.delayed(_covered)(*source) for source in SOURCES.values())
+    header("source", "rows", "covered", "width")
+    for (name, (rows, _)), (covered, width) in zip(SOURCES.items(), found, strict=True):
+        row(
+            name,
+            rows,
+            f"{covered.min():.1%} to {covered.max():.1%}",
+            f"{width.min():.2f} to {width.max():.2f}",
+        )
+    print()
+    target("least % covered", 100 * min(covered.min() for covered, _ in found), at_least=92)
