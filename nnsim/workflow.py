@@ -6,22 +6,24 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from nnsim import stored
 from nnsim.config.study import Study
 from nnsim.errors import Incomplete, RunError
-from nnsim.execution import backends, feasibility, machine, runner, slurm, stop, store
+from nnsim.execution import backends, feasibility, machine, processes, runner, slurm, stop, store
 from nnsim.execution.plan import Plan, Shard, rows_of, seconds_of
 from nnsim.experiments import comparisons, expect
 from nnsim.notices import NoticeBoard
-from nnsim.output import folder, run_record
+from nnsim.output import folder, report, run_record
 from nnsim.output.outcome import Outcome
 from nnsim.wording import count, duration, first_few
 
 log = logging.getLogger("nnsim")
 
 _WORTH_WORKERS = 1.5  # estimated seconds; starting a worker takes about one
+_FIGURES_PER_WORKER = 3  # with fewer, starting it costs more than it saves
 _MOST_NAMED = 5
 
 
@@ -36,6 +38,7 @@ class Run:
         self.plan = Plan(study.experiment, study.cells, study.effort)
         feasibility.check(self.plan, computes_here)
         self._board = NoticeBoard()
+        self._jobs: int | None = None  # for the figures: as asked for, or as already started
         with self._board.listening():
             study.experiment.probe(self.plan.cells)
             cautions = list(study.experiment.cautions(self.plan.cells, study.effort))
@@ -102,11 +105,13 @@ class Run:
         """`deadline` is on the clock of `time.monotonic`."""
         tasks = self.plan.tasks(shard)
         seconds = seconds_of(tasks)
+        asked = jobs is not None
         if jobs is None:
             small = seconds < _WORTH_WORKERS and not self.study.effort.precision
             jobs = 1 if small else machine.workers_that_fit(feasibility.peak_memory(self.plan))
         elif jobs < 0:  # as in joblib
             jobs = max(machine.cpus() + 1 + jobs, 1)
+        self._jobs = jobs if asked or jobs > 1 else None
         with ExitStack() as stack:
             if tasks:  # first, so that a cluster that does not answer costs no earlier results
                 backend = stack.enter_context(
@@ -182,7 +187,7 @@ class Run:
         )
         written = stored.write(out, outcome, record)
         if report:
-            written |= _try_report(out)
+            written |= _try_report(out, self._jobs)
         stop.check()
         if not folder.conclude(out, written, outcome.passed):
             raise RunError(f"another run has written to {out}; give each its own --out")
@@ -197,12 +202,19 @@ def _earlier_run(record: run_record.RunRecord, study: Study, out: Path) -> str:
     )
 
 
-def _try_report(out: Path) -> folder.Digests:
+def write_report(out: Path, jobs: int | None = None) -> folder.Digests:
+    outcome = stored.read(out)
+    if jobs is None:
+        jobs = min(
+            machine.workers_that_fit(0), len(outcome.description.figures) // _FIGURES_PER_WORKER
+        )
+    return report.write(out, outcome, partial(processes.map_unordered, max(jobs, 1)))
+
+
+def _try_report(out: Path, jobs: int | None) -> folder.Digests:
     """A fault in drawing costs only the report; a file that cannot be written fails the run."""
     try:
-        from nnsim.output import report  # matplotlib is slow to import
-
-        return report.write(out, stored.read(out))
+        return write_report(out, jobs)
     except OSError:
         raise
     except Exception as error:

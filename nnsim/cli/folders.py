@@ -70,11 +70,10 @@ def table(directory: Path, **asked: Any) -> None:
 @_directory
 def report(directory: Path) -> None:
     """Redraw the figures and report.html of a results folder."""
-    from nnsim import stored
     from nnsim.output.folder import REPORT
-    from nnsim.output.report import write
+    from nnsim.workflow import write_report
 
-    write(directory, stored.read(directory))
+    write_report(directory)
     show(directory / REPORT)
 
 

@@ -28,10 +28,7 @@ class Backend(NamedTuple):
 
 @contextmanager
 def local(jobs: int) -> Iterator[Backend]:
-    if jobs == 1:
-        yield Backend(1, lambda batches: (worker.compute(batch) for batch in batches))
-    else:
-        yield Backend(jobs, partial(processes.map_unordered, jobs))
+    yield Backend(jobs, partial(processes.map_unordered, jobs, worker.compute))
 
 
 @contextmanager

@@ -10,30 +10,38 @@ import os
 import queue
 import signal
 import threading
-from collections.abc import Generator, Iterable
+import traceback
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from multiprocessing import resource_tracker
+from typing import TypeVar
 
 import joblib
 import psutil
 
-from nnsim.errors import RunError
+from nnsim.errors import NnsimError, RunError
 from nnsim.execution import worker
-from nnsim.execution.worker import Batch, Result
 
 _POLL_SECONDS = 0.05
 
-Inbox = queue.SimpleQueue[Result | BaseException | None]  # None once all batches are done
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Inbox = queue.SimpleQueue[tuple[Result] | BaseException | None]  # None once all is done
 
 
-def map_unordered(jobs: int, batches: Iterable[Batch]) -> Generator[Result, None, None]:
-    inbox: Inbox = queue.SimpleQueue()
-    thread = threading.Thread(target=_run_joblib, args=(jobs, batches, inbox), daemon=True)
+def map_unordered(
+    jobs: int, function: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    if jobs == 1:
+        yield from map(function, items)
+        return
+    inbox: Inbox[Result] = queue.SimpleQueue()
+    thread = threading.Thread(target=_run_joblib, args=(jobs, function, items, inbox), daemon=True)
     thread.start()
     try:
         while result := _next(inbox):
-            yield result
+            yield result[0]
         thread.join()
     finally:
         while thread.is_alive():
@@ -41,7 +49,7 @@ def map_unordered(jobs: int, batches: Iterable[Batch]) -> Generator[Result, None
             thread.join(_POLL_SECONDS)
 
 
-def _next(inbox: Inbox) -> Result | None:
+def _next(inbox: Inbox[Result]) -> tuple[Result] | None:
     while True:
         with suppress(queue.Empty):  # Windows delivers no signal during a wait without a limit
             item = inbox.get(timeout=_POLL_SECONDS)
@@ -53,7 +61,19 @@ def _next(inbox: Inbox) -> Result | None:
     return item
 
 
-def _run_joblib(jobs: int, batches: Iterable[Batch], inbox: Inbox) -> None:
+def _result_or_error(function: Callable[[Item], Result], item: Item) -> tuple[Result] | Exception:
+    """An error is returned, since raising it would make joblib cancel the other items."""
+    try:
+        return (function(item),)
+    except Exception as error:
+        if not isinstance(error, NnsimError):
+            error.add_note(f"In a worker:\n{traceback.format_exc()}")
+        return error
+
+
+def _run_joblib(
+    jobs: int, function: Callable[[Item], Result], items: Iterable[Item], inbox: Inbox[Result]
+) -> None:
     try:
         if hasattr(signal, "pthread_sigmask"):
             # Workers inherit this thread's mask, so Ctrl-C cannot reach them while they import.
@@ -68,7 +88,9 @@ def _run_joblib(jobs: int, batches: Iterable[Batch], inbox: Inbox) -> None:
                 initializer=worker.start,
                 initargs=(os.getpid(),),
             )
-            for result in parallel(map(joblib.delayed(worker.compute_or_fail), batches)):
+            for result in parallel(
+                joblib.delayed(_result_or_error)(function, item) for item in items
+            ):
                 inbox.put(result)
         inbox.put(None)
     except BaseException as error:

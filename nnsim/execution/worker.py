@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-import traceback
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nnsim.arrays import Floats
-from nnsim.errors import NnsimError, RunError
+from nnsim.errors import RunError
 from nnsim.execution import guard, machine
 from nnsim.execution.store import numerical_environment
 from nnsim.experiments.cell import Cell
@@ -60,16 +59,6 @@ def compute(batch: Batch) -> Result:
     return Result(
         batch.task, batch.replicates[: len(rows)], np.array(rows), notices, machine.processor()
     )
-
-
-def compute_or_fail(batch: Batch) -> Result | Exception:
-    """An error is returned, since raising it would make joblib cancel the other batches."""
-    try:
-        return compute(batch)
-    except Exception as error:
-        if not isinstance(error, NnsimError):
-            error.add_note(f"In a worker:\n{traceback.format_exc()}")
-        return error
 
 
 @lru_cache(maxsize=4)

@@ -75,8 +75,8 @@ def test_a_closed_pipe_does_not_hide_the_verdict():
 
 
 def test_passed_is_not_written_beside_another_runs_tables(cli, monkeypatch):
-    def overtaken(out):
-        monkeypatch.setattr("nnsim.workflow._try_report", lambda out: {})
+    def overtaken(out, jobs):
+        monkeypatch.setattr("nnsim.workflow._try_report", lambda out, jobs: {})
         nnsim.run(SMALL | {"expect": {"column": "risk", "at_most": 0}}, out=out)
         return {}
 

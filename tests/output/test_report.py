@@ -10,7 +10,7 @@ import pytest
 import nnsim
 from nnsim import stored
 from nnsim.experiments.risk.declaration import DECLARATION
-from nnsim.output.figures import charts
+from nnsim.output.figures.files import chart
 from nnsim.output.figures.layout import Layout
 from nnsim.schema import Figure
 from tests.helpers import OUT, ROOT, SMALL, program, require, results, table
@@ -20,6 +20,10 @@ FIGURES = {
     "risk": {"risk", "gap", "excess_risk", "nn_distance", "proof", "regions", "partition"},
     "erm": {"tail", "deviation", "tradeoff", "train_error"},
 }
+
+
+def charts(outcome):
+    return filter(None, (chart(figure, outcome) for figure in outcome.description.figures))
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -66,8 +70,8 @@ def test_odd_grids_draw(run, config):
     base = {"eta": "ramp"} if "experiment" in config else SMALL
     run(base | config)
     drawn = list(charts(stored.read(OUT)))
-    for chart in drawn:
-        chart.figure.draw_without_rendering()
+    for one in drawn:
+        one.figure.draw_without_rendering()
     assert len(drawn) >= 3
 
 
@@ -86,9 +90,9 @@ def test_the_layout_follows_what_varies():
 
 
 def test_a_failure_to_draw_never_costs_the_tables(cli, monkeypatch):
-    monkeypatch.setattr("nnsim.output.report.charts", lambda tables: 1 / 0)
+    monkeypatch.setattr("nnsim.output.figures.files.chart", lambda figure, outcome: 1 / 0)
     Path("x.yaml").write_text(json.dumps(SMALL))
-    assert "the report failed" in cli("run", "x.yaml").stderr
+    assert "the report failed" in cli("run", "x.yaml", "--jobs=1").stderr
     assert (OUT / "passed").exists()
     assert len(table()) == 2
 

@@ -13,7 +13,7 @@ from matplotlib.patches import Rectangle
 
 from nnsim import schema
 from nnsim.arrays import Floats, Ints
-from nnsim.output.figures.style import COLOURS, MARKERS, Chart, typeset
+from nnsim.output.figures.style import COLOURS, MARKERS, Chart, StyledFigure, typeset
 from nnsim.output.labels import Labels
 from nnsim.output.outcome import Outcome
 
@@ -47,7 +47,7 @@ def regions(declared: schema.Figure, outcome: Outcome) -> Chart | None:
             ),
             "what the rule predicts": _tints(said, np.ones(len(said))),
         }
-    figure = Figure((7.6, 4.6), layout="compressed")
+    figure = StyledFigure((7.6, 4.6), layout="compressed")
     panels = figure.subplots(1, 2, sharey=True)
     for axes, (title, values) in zip(panels, images.items(), strict=True):
         axes.imshow(
@@ -71,7 +71,7 @@ def partition(declared: schema.Figure, outcome: Outcome) -> Chart | None:
     points = outcome.tables[declared.table]
     if (points["kind"] == "training").all():
         return None
-    figure = Figure((6.4, 5.8), layout="compressed")
+    figure = StyledFigure((6.4, 5.8), layout="compressed")
     axes, side = figure.subplots(), int(points["cells_per_side"].iloc[0])
     _square(axes, points, 1)
     edges = np.linspace(-1, 1, side + 1)
