@@ -102,3 +102,11 @@ class WholeSetRule(Rule):
     @abstractmethod
     def cost(self, sets: Sequence[TrainingSet], d: int, queries: int) -> Cost:
         """Of one call of `predict` with this many queries."""
+
+
+class FittedRule(WholeSetRule):
+    """One that can be trained on any labelled points, so that it serves a user's table too."""
+
+    @abstractmethod
+    def votes(self, x: Floats, labels: Labels, queries: Floats, seed: int) -> Labels:
+        """The label that it gives each query, with all its randomness taken from `seed`."""

@@ -10,13 +10,13 @@ import numpy as np
 from nnsim.arrays import Floats, Labels
 from nnsim.cost import Cost
 from nnsim.errors import ConfigError, PluginError
-from nnsim.learners.rule import Scores, TrainingSet, WholeSetRule
+from nnsim.learners.rule import FittedRule, Scores, TrainingSet
 from nnsim.neighbors.sample import Sample
 from nnsim.plugins.base import Plugged
 
 
 @dataclass(frozen=True, kw_only=True)
-class PluginClassifier(Plugged, WholeSetRule):
+class PluginClassifier(Plugged, FittedRule):
     @cached_property
     def code_digest(self) -> str:
         """With the version of the estimator's library, whose numbers these really are."""

@@ -6,8 +6,7 @@ from functools import cached_property
 
 from nnsim.datasets.dataset import Dataset
 from nnsim.experiments.family_cell import FamilyCell
-from nnsim.learners.rule import Rule
-from nnsim.plugins.classifier import PluginClassifier
+from nnsim.learners.rule import FittedRule, Rule
 from nnsim.subsets import exact
 
 
@@ -40,7 +39,7 @@ class DatasetCell(FamilyCell):
         return super().impossible()
 
     def refusal(self) -> tuple[str, str] | None:
-        if self.rule.is_plain_majority or isinstance(self.rule, PluginClassifier):
+        if self.rule.is_plain_majority or isinstance(self.rule, FittedRule):
             return None
         return "rule", f"a dataset takes knn and plug-in classifiers, not {self.rule.name}"
 

@@ -10,7 +10,7 @@ from nnsim.arrays import Floats, Ints
 from nnsim.cost import Cost
 from nnsim.datasets.dataset import Dataset
 from nnsim.experiments.dataset.cell import DatasetCell
-from nnsim.plugins.classifier import PluginClassifier
+from nnsim.learners.rule import FittedRule
 from nnsim.stats.streams import Streams, fixed
 from nnsim.subsets import exact, sampled
 from nnsim.subsets.ranking import rank
@@ -120,7 +120,7 @@ class _Tester:
 
 def _split(cell: DatasetCell, x: Floats, groups: Ints, streams: Streams) -> Floats:
     """A classifier is trained on m random rows, and tested on some of the others."""
-    assert isinstance(cell.rule, PluginClassifier)
+    assert isinstance(cell.rule, FittedRule)
     order, labels = streams.of("split").permutation(len(x)), cell.data.labels
     training, tests = order[: cell.m], order[cell.m :][-_MOST_CLASSIFIED:]
     seed = int(streams.of("estimator").integers(2**31))

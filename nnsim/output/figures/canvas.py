@@ -114,7 +114,7 @@ class Canvas:
             low, high = axes.get_ylim()
             if axes.get_yscale() == "log" and high < 30 * low:
                 axes.yaxis.set_major_locator(
-                    LogLocator(subs=(1, 2, 5) if high > 4 * low else "all")
+                    LogLocator(subs=(1, 2, 5)) if high > 8 * low else MaxNLocator(6)
                 )
                 axes.yaxis.set_major_formatter("{x:g}")
         names = [typeset([text], 44, self.layout.labels) for text in self.layout.colours]

@@ -46,6 +46,7 @@ class Marks:
                 x = x + 0.4 * aside
             elif self._canvas.layout.x == "m" and len(x) == 1:
                 x = x * 1.6**aside
+            axes.update_datalim(np.column_stack([x, x]), updatey=False)  # even if it is hidden
             hidden: Bools = (y <= 0) & self._log
             if only_resolved:
                 hidden |= ~resolved(y, lo, hi) & np.isfinite(hi)
