@@ -7,3 +7,4 @@ d: [1, 2, 4, 8, 10, 16]
 m: {from: 10, to: 1e18, points: 18}
 c: 0.5
 eta: ramp
+replicates: 30

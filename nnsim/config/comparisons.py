@@ -132,9 +132,11 @@ class _Grid:
         over |= {name for name, owner in self._owners.items() if owner in over}
         varying = [n for n in self._declared if len({p[n] for p in self._points if n in p}) > 1]
         shared, own = [n for n in varying if n not in over], [n for n in varying if n in over]
+        if not shared and "m" not in over:
+            shared = ["m"]
         groups = defaultdict(list)
         for position, point in enumerate(self._points):
-            groups[_label(point, shared or ["m"] * ("m" not in over)) or "all"].append(position)
+            groups[_label(point, shared) or "all"].append(position)
         if len(groups) == len(self._points):
             log.warning("%s: best_over: no two cells differ only in these keys", node.where)
         return groups, [_label(point, own) for point in self._points]

@@ -1,6 +1,7 @@
 """Reading `expect`, and making sure before the run that each entry can be judged."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from nnsim.experiments.comparisons import Comparisons
 from nnsim.experiments.expect import Expectation
 from nnsim.experiments.protocol import AnyExperiment
 from nnsim.parameters import Number, Word
+from nnsim.registry import DEFINITIONS
 from nnsim.schema import Kind, Table
 
 _CONDITIONS = ("near", "at_least", "at_most", "equals")
@@ -101,6 +103,7 @@ def _entry(entry: Node, origin: str, table: Table, identity: DataFrame) -> Expec
     spelled = {column.lower(): column for column in [*identity, *table.column_names]}
     numeric = [c.name for c in table.columns if c.kind in (Kind.NUMBER, Kind.WHOLE)]
     numeric += [str(name) for name, values in identity.items() if is_numeric_dtype(values)]
+    spelled = _short_names(spelled) | spelled
     errors.unknown_keys(where, spelled, "expect.where")
     if "column" not in given or not given.keys() & _CONDITIONS:
         errors.add(entry.error("expect", f"needs a column and one of {', '.join(_CONDITIONS)}"))
@@ -119,9 +122,21 @@ def _entry(entry: Node, origin: str, table: Table, identity: DataFrame) -> Expec
     return _with_limits(expectation, entry, numeric)
 
 
+def _short_names(columns: Mapping[str, str]) -> dict[str, str]:
+    """`bandwidth` for `rule_bandwidth`, unless another family has a parameter of that name."""
+    owned = [
+        (n.removeprefix(f"{role}_"), n)
+        for n in columns
+        for role in DEFINITIONS
+        if n.startswith(f"{role}_")
+    ]
+    uses = Counter(short for short, _ in owned)
+    return {short: columns[name] for short, name in owned if uses[short] == 1}
+
+
 def _value(node: Node) -> object:
     if isinstance(node.value, list | dict):
-        raise node.wrong("expect", "a single value; pick a parameter by its column, as eta_noise")
+        raise node.wrong("expect", "a single value; pick by a column, such as eta_noise or k_power")
     number = numerals.parse(node.value) if isinstance(node.value, str) else None
     return node.value if number is None else number
 

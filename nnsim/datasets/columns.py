@@ -25,12 +25,24 @@ def as_text(values: pd.Series) -> pd.Series:
     return texts.where(~texts.isin(["", "?"]))
 
 
+def as_labels(values: pd.Series) -> pd.Series:
+    """NA may name a class, but not beside classes that are numbers."""
+    texts = as_text(values)
+    others = set(texts.dropna().unique()) - set(MISSING)
+    return (
+        texts.mask(texts.isin(MISSING))
+        if len(others) > 1 and all(map(is_number, others))
+        else texts
+    )
+
+
 def as_numbers(values: pd.Series, title: str, decimal: str | None) -> pd.Series | None:
     """None if it is a column of text."""
     if is_numeric_dtype(values):
         return _finite(values.astype(float), title)
     texts = as_text(values)
     known = texts[texts.notna() & ~texts.isin(MISSING)].astype(str)
+    known = known.str.replace(r"^[$€£]\s*|\s*[%$€£]$", "", regex=True)
     with_comma = known[known.str.fullmatch(r"[-+]?[\d.]*,[\d,.]+([eE][-+]?\d+)?")]
     thousands = with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
     if len(with_comma) and thousands.all() and decimal is None:
@@ -66,11 +78,17 @@ def _finite(numbers: pd.Series, title: str) -> pd.Series:
     return numbers
 
 
-def named_like_id(name: str) -> bool:
+def _named_like_id(name: str) -> bool:
     return bool(re.fullmatch(_ID_NAME, name.casefold()) or re.search(r"[a-z]I[Dd]$", name))
 
 
-def counts_rows(numbers: pd.Series) -> bool:
+def is_surely_id(name: str, values: pd.Series) -> bool:
+    if values.dtype.kind not in "iuf":
+        return _named_like_id(name)
+    return (_named_like_id(name) and _whole(values)) or _counts_rows(values)
+
+
+def _counts_rows(numbers: pd.Series) -> bool:
     """Whether it holds consecutive whole numbers, in any order."""
     span = numbers.max() - numbers.min() + 1
     return (
@@ -79,14 +97,12 @@ def counts_rows(numbers: pd.Series) -> bool:
 
 
 def looks_like_id(name: str, numbers: pd.Series) -> bool:
-    mostly_distinct = (
-        len(numbers) >= 20 and _whole(numbers) and numbers.nunique() >= 0.8 * len(numbers)
-    )
-    return named_like_id(name) or mostly_distinct or counts_rows(numbers)
+    mostly_distinct = len(numbers) >= 20 and numbers.nunique() >= 0.8 * len(numbers)
+    return is_surely_id(name, numbers) or (mostly_distinct and _whole(numbers))
 
 
 def _whole(numbers: pd.Series) -> bool:
-    return not (numbers % 1).any()
+    return not (numbers.dropna() % 1).any()
 
 
 def one_hot(texts: pd.Series) -> Floats:
@@ -117,4 +133,4 @@ def check_classes(names: list[str], rows: int, title: str) -> None:
             f"of classes (the limit is {MOST_CLASSES:,}, and half the rows)",
         )
     for name in set(names) & set(MISSING):
-        log.warning("%s: %s is taken for a class, and not for a missing label", title, name)
+        log.warning("%s: %s is taken for a class; a missing label is empty or ?", title, name)

@@ -18,7 +18,7 @@ _COMMENTS = {
     "file": "relative to this config",
     "label": "the column to predict: a guess, so check it",
     "header": "a guess",
-    "ignore": "these look like IDs, or are empty",
+    "ignore": "these look like IDs, or are mostly empty",
     "missing": "some rows have an empty field",
     "text": "each value of a text column becomes a feature",
     "k": "neighbours",
@@ -60,8 +60,7 @@ def _request_for(path: Path) -> tuple[Request, Dataset]:
     ids = [
         reading.reference(parsed, place)
         for place in reading.feature_places(request, parsed)
-        if columns.named_like_id(parsed.names[place])
-        or (parsed.frame[place].dtype.kind in "if" and columns.counts_rows(parsed.frame[place]))
+        if columns.is_surely_id(parsed.names[place], parsed.frame[place])
     ]
     request = replace(request, ignore=ids or None)
     while True:

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -103,8 +103,7 @@ class Head(NamedTuple):
     rows: list[list[str]]
 
 
-def head(path: Path, given: Format) -> Head:
-    """The table starts at the first line that has about as many fields as the next."""
+def head(path: Path, given: Format, label: Reference | None = None) -> Head:
     with _reading(path, given):
         if path.stat().st_size > MOST_BYTES:
             raise KeyFault("file", f"{path} is over the limit of {MOST_BYTES // 10**6} MB")
@@ -122,7 +121,7 @@ def head(path: Path, given: Format) -> Head:
             fields = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
             first, *rest = ([field.strip() for field in row] for row in fields)
             rest = [row for row in rest if any(row)]
-            if rest and _starts_table(first, rest[0], given.skip_rows is not None):
+            if rest and (given.skip_rows is not None or _starts_table(first, rest, label)):
                 return Head(skipped, separator, [first, *rest])
     raise KeyFault(
         "separator",
@@ -131,11 +130,25 @@ def head(path: Path, given: Format) -> Head:
     )
 
 
-def _starts_table(first: list[str], second: list[str], told: bool) -> bool:
-    filled = [sum(map(bool, row)) for row in (first, second)]
-    return filled[0] >= 2 and (
-        told or (len(second) >= 2 and filled[0] >= filled[1] - 1 - filled[1] // 4)
-    )
+def _starts_table(first: list[str], rest: list[list[str]], label: Reference | None) -> bool:
+    """A title is narrower than the table, or has a row of names below it."""
+    if isinstance(label, str) and label.strip().casefold() in map(str.casefold, first):
+        return True
+    filled, filled_next = (sum(map(bool, row)) for row in (first, rest[0]))
+    if len(rest[0]) < 2 or filled < max(2, filled_next - 1 - filled_next // 4):
+        return False
+    above_numbers = [rest[0][place] for place in _numeric_places(rest[1:]) if place < len(rest[0])]
+    return not (len(above_numbers) > 1 and all(map(_is_name, above_numbers)))
+
+
+def _is_name(field: str) -> bool:
+    return field not in MISSING and not is_number(field)
+
+
+def _numeric_places(rows: list[list[str]]) -> list[int]:
+    columns = itertools.zip_longest(*rows, fillvalue="")
+    known = [[field for field in column if field not in MISSING] for column in columns]
+    return [p for p, fields in enumerate(known) if 2 * sum(map(is_number, fields)) > len(fields)]
 
 
 def is_number(field: str) -> bool:
@@ -148,14 +161,11 @@ def is_number(field: str) -> bool:
 
 def has_header(rows: list[list[str]], path: Path) -> bool:
     first, *body = rows
-    numeric, recurring = [], []
-    for name, column in zip(first, itertools.zip_longest(*body, fillvalue=""), strict=False):
-        known = [field for field in column if field not in MISSING]
-        if 2 * sum(map(is_number, known)) > len(known):
-            numeric.append(name)
-        else:
-            recurring.append(name in column)
-    if any(name not in MISSING and not is_number(name) for name in numeric):
+    places, columns = _numeric_places(body), itertools.zip_longest(*body, fillvalue="")
+    numeric = [name for place, name in enumerate(first) if place in places]
+    pairs = enumerate(zip(first, columns, strict=False))
+    recurring = [name in column for place, (name, column) in pairs if place not in places]
+    if any(map(_is_name, numeric)):
         return True
     counting = [str(number) for number in range(len(first) + 1)]
     if any(recurring) or not (recurring or first in (counting[:-1], counting[1:])):
@@ -168,7 +178,7 @@ def has_header(rows: list[list[str]], path: Path) -> bool:
 
 
 def from_file(path: Path, label: Reference, given: Format) -> Parsed:
-    skipped, separator, rows = head(path, given)
+    skipped, separator, rows = head(path, given, label)
     header = given.header
     if header is None:
         header = isinstance(label, str) or has_header(rows, path)
@@ -184,18 +194,19 @@ def from_file(path: Path, label: Reference, given: Format) -> Parsed:
         )
     names = names + [""] * (width - len(names))
     place, start = find(label, names, "label"), skipped + header
+    missing: Any = {p: MISSING for p in _numeric_places(rows[header:]) if p != place}
     with (
         _reading(path, given),
         warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
     ):
-        frame = pd.read_csv(
+        frame: pd.DataFrame = pd.read_csv(
             path,
             sep=r"\s+" if separator == " " else separator,
             header=None,
             names=range(width),
             skiprows=start,
             dtype={place: "category"},
-            na_values={column: MISSING for column in range(width) if column != place},
+            na_values=missing,
             keep_default_na=False,
             skip_blank_lines=False,  # so that messages can name the line
             skipinitialspace=True,

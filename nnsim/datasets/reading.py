@@ -18,6 +18,7 @@ from nnsim.wording import count, first_few, shorten
 log = logging.getLogger("nnsim")
 
 _FEWEST_ROWS = 3
+_MANY_KINDS = 10  # of text in one column
 _MOST_NUMBERS = 10**8
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -55,7 +56,7 @@ class Request:
             parsed = layout.from_file(self.file, self.label, self.format)
         else:
             parsed = layout.from_frame(self.file, self.label)
-        frame, labels = parsed.frame, columns.as_text(parsed.frame[parsed.label])
+        frame, labels = parsed.frame, columns.as_labels(parsed.frame[parsed.label])
         frame = frame.drop(columns=parsed.label)
         for place in [place for place in frame if not is_float_dtype(frame[place])]:
             if frame[place].dtype.kind not in "iub":
@@ -146,12 +147,15 @@ def _check_one_decimal_sign(
 
 def _complete_rows(request: Request, parsed: Parsed, used: dict[int, pd.Series]) -> pd.Series:
     gaps = pd.DataFrame({place: values.isna() for place, values in used.items()})
-    for place in (p for p in used if p != parsed.label and len(gaps) and gaps[p].all()):
+    most_gaps = 0.5 if request.missing == "refuse" else 0.95
+    for place in (p for p in used if p != parsed.label and gaps[p].mean() > most_gaps):
         mend = [*(request.ignore or ()), reference(parsed, place)]
-        raise KeyFault("ignore", f"{title(parsed, place)} is empty; leave it out with ignore", mend)
+        raise KeyFault(
+            "ignore", f"{title(parsed, place)} is mostly empty; leave it out with ignore", mend
+        )
     incomplete = gaps.any(axis=1)
     if incomplete.any() and request.missing == "refuse":
-        row = incomplete.idxmax()
+        row = int(gaps.index[incomplete][0])
         place = next(place for place in used if gaps[place][row])
         raise KeyFault(
             "missing",
@@ -164,7 +168,7 @@ def _complete_rows(request: Request, parsed: Parsed, used: dict[int, pd.Series])
 
 def _check_text(request: Request, parsed: Parsed, place: int, texts: pd.Series) -> None:
     where, kinds = f"row {texts.index[0]}, {title(parsed, place)}", texts.nunique()
-    if kinds > max(10, len(texts) / 2) or kinds * len(texts) > _MOST_NUMBERS:
+    if kinds > max(_MANY_KINDS, len(texts) / 2) or kinds * len(texts) > _MOST_NUMBERS:
         message = f"{where} has {kinds:,} different texts, like an ID; leave it out with ignore"
         raise KeyFault("ignore", message, [*(request.ignore or ()), reference(parsed, place)])
     if request.text == "refuse":
@@ -175,6 +179,8 @@ def _check_text(request: Request, parsed: Parsed, place: int, texts: pd.Series) 
             "value a feature of its own, or leave the column out with ignore",
             "one_hot",
         )
+    if kinds > _MANY_KINDS:
+        log.warning("%s becomes %d features; ignore leaves it out", title(parsed, place), kinds)
 
 
 def _described(request: Request, data: Dataset, names: list[str], dropped: int) -> Dataset:

@@ -101,7 +101,9 @@ def _verdicts(
         else:
             count = replicates.get(row.get("cell"))
             lo, hi = _interval(row, expectation.column, count)
-            yield _against_limits(_for_row(expectation, row, count), claim, value, lo, hi)
+            # No computing narrows what is left of an interval when the Monte Carlo error is 0.
+            remedy = "data" if row.get(f"{expectation.column}_se") == 0 else "replicates"
+            yield _against_limits(_for_row(expectation, row, count), claim, value, lo, hi, remedy)
 
 
 def _for_row(
@@ -125,17 +127,18 @@ def _interval(
 
 
 def _against_limits(
-    expectation: Expectation, claim: str, value: float, lo: float, hi: float
+    expectation: Expectation, claim: str, value: float, lo: float, hi: float, remedy: str
 ) -> dict[str, object]:
     # Relative, so that it forgives rounding and yet a gap of 1e-15 can be tested.
     low = expectation.low - ROUNDING * abs(expectation.low)
     high = expectation.high + ROUNDING * abs(expectation.high)
-    passed = low <= lo and hi <= high
+    passed = (low == -math.inf or low <= lo) and (high == math.inf or hi <= high)
     found = f"it is {value:.6g}, in [{lo:.6g}, {hi:.6g}]" if lo < hi else f"it is {value:.6g}"
     if expectation.limit_columns:
-        found += f", where the limits are {low:.6g} and {high:.6g}"
+        limits = " and ".join(f"{end:.6g}" for end in (low, high) if math.isfinite(end))
+        found += f", against {limits}"
     if not (passed or hi < low or lo > high):
-        found += "; inconclusive: more replicates"
+        found += f"; inconclusive: more {remedy}"
     nearer = min(expectation.low, expectation.high, key=lambda end: abs(end - value))
     return {
         "value": float(value),

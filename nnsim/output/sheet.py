@@ -48,13 +48,15 @@ class Sheets:
         return column.role == Role.IDENTITY or name == "replicate"
 
     def _keys(self, given: Sequence[str] = ()) -> list[str]:
-        """These, and as many further identity columns as it takes to tell the rows apart."""
+        """These, the keys that vary, and such parameters as it takes to tell the rows apart."""
         names = [
             str(name) for name in self._rows if self._is_key(str(name)) and name not in _NOT_KEYS
         ]
-        names.sort(key=lambda name: name == "m")
         texts = pd.DataFrame({name: self._key_texts(name) for name in [*given, *names]})
-        return list(dict.fromkeys([*given, *labels.varying(texts, given)]))
+        declared = [c.name for c in self._description.identity if not c.name.endswith("_power")]
+        varying = [name for name in declared if name in names and texts[name].nunique() > 1]
+        needed = dict.fromkeys([*varying, *labels.varying(texts, [*given, *varying])])
+        return [*given, *sorted((n for n in needed if n not in given), key=lambda n: n == "m")]
 
     def _key_texts(self, name: str) -> list[str]:
         """A value that follows m is named by its formula, which is the same along its curve."""
@@ -75,7 +77,8 @@ class Sheets:
     def long(self, columns: Sequence[str]) -> Sheet:
         names = list(columns) or [*self._keys(), *self._usual_values()]
         return Sheet(
-            [self._heading(name) for name in names], [self._fields(name) for name in names]
+            [self._heading(name) for name in names],
+            [self._fields(name, not columns) for name in names],
         )
 
     def wide(self, columns: Sequence[str], pivot: str) -> Sheet:
@@ -85,6 +88,9 @@ class Sheets:
         ]
         keys = self._keys([pivot, *(name for name in columns if self._is_key(name))])[1:]
         texts = pd.DataFrame({name: self._key_texts(name) for name in [pivot, *keys]})
+        for key in list(keys):  # one that only restates the pivot would stagger the rows
+            if texts.groupby(pivot)[key].nunique().max() == 1:
+                keys.remove(key)
         if texts.duplicated().any():
             raise ConfigError(f"several rows share each value of {pivot}; narrow them with where")
         line = (
@@ -115,7 +121,9 @@ class Sheets:
         traits = (labels.M_TRAIT, *self._description.traits)
         symbol = next((trait.symbol for trait in traits if trait.column == name), "")
         label = self._description.column(self._table, name).label
-        return Heading(name, f"${symbol}$" if symbol else label * (len(label) <= _LONGEST_LABEL))
+        return Heading(
+            name, f"${symbol}$" if symbol else label if len(label) <= _LONGEST_LABEL else ""
+        )
 
     def _fields(self, name: str, as_key: bool = False) -> list[Field]:
         rows, declared = self._rows, self._description.column(self._table, name)
@@ -124,7 +132,8 @@ class Sheets:
                 str(v).lower() if is_bool(v) else "" if pd.isna(v) else str(v) for v in rows[name]
             ]
         if declared.role == Role.IDENTITY or declared.kind == Kind.WHOLE:
-            texts = self._key_texts(name) if as_key else labels.numbers(rows[name])
+            pairs = zip(self._key_texts(name), labels.numbers(rows[name]), strict=True)
+            texts = [formula if as_key or not number else number for formula, number in pairs]
             return [_key_field(text) for text in texts]
         value, se, lo, hi = (
             rows.reindex(columns=[f"{name}{end}"]).iloc[:, 0].to_numpy(float, na_value=np.nan)

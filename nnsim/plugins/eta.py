@@ -53,7 +53,8 @@ class PluginEta(Plugged, Eta):
     def _checked(self, x: Floats, failure: type[NnsimError]) -> Floats:
         """As (point, column): one column for two classes, and otherwise one for each."""
         values, n = self.returned(x), len(x)
-        if values.shape not in ([(n, self.classes)] + [(n,), (n, 1)] * (self.classes == 2)):
+        shapes = [(n,), (n, 1), (n, 2)] if self.classes == 2 else [(n, self.classes)]
+        if values.shape not in shapes:
             raise failure(
                 f"{self.plugin} must return one value per point, or the chances of up to "
                 f"{_MOST_CLASSES} classes, but for x of shape {x.shape} "

@@ -65,13 +65,18 @@ def _of_columns(description: Description, chosen: Selection, ys: list[str]) -> F
         if not is_numeric_dtype(rows[name]) or rows[name].isna().all():
             raise ConfigError(f"{name} has no numbers in these rows")
     usual = [
-        f for f in description.figures if f.kind == "curves" and f.table == table and not f.more_y
+        figure
+        for figure in description.figures
+        if figure.kind == "curves" and figure.table == table and not figure.more_y
+        if not (figure.x and table == "summary")  # there the usual axis is m
     ]
-    declared = description.table(table).columns
-    measured = [c.name for c in declared if c.role == Role.ESTIMATE]
-    measured += [c.name for c in declared if c.kind == Kind.NUMBER and c.role != Role.IDENTITY]
+    declared = sorted(description.table(table).columns, key=lambda c: c.role != Role.ESTIMATE)
+    measured = [
+        c.name for c in declared if c.kind in (Kind.NUMBER, Kind.WHOLE) and c.role != Role.IDENTITY
+    ]
     headline = [h.column for h in description.headline[:1] if table == "summary"]
-    first, *others = ys or [*headline, *(figure.y for figure in usual), *measured][:1]
+    defaults = [*headline, *(figure.y for figure in usual), *measured]
+    first, *others = ys or [name for name in defaults if name in rows and name != "replicate"][:1]
     figure = next((figure for figure in usual if figure.y == first), None)
     if figure is None:
         values = rows[first].dropna()

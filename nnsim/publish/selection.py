@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_list_like, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from nnsim.config import numerals
 from nnsim.config.nodes import suggest
@@ -13,6 +14,7 @@ from nnsim.errors import ConfigError
 from nnsim.output import labels
 from nnsim.output.outcome import Outcome
 from nnsim.parameters import spell
+from nnsim.registry import DEFINITIONS
 from nnsim.wording import shorten
 
 Names = str | Iterable[str] | None  # several may also be one text with commas
@@ -41,7 +43,13 @@ class Selection:
         self.rows = whole = outcome.tables[self.table]
         for key, wanted in _conditions(where).items():
             column = self.column(key)
-            picks = [_picks(whole[column], value) for value in wanted]
+            formulas = pd.Series(labels.values_of(whole, column), whole.index)  # such as m^(1/2)
+            picks = [
+                formulas == v
+                if "^" in str(v) and (formulas == v).any()
+                else _picks(whole[column], v)
+                for v in wanted
+            ]
             self.rows = self.rows[pd.concat(picks, axis=1).any(axis=1)[self.rows.index]]
         if self.rows.empty:
             raise ConfigError(f"no row of {self.table} has all of these values")
@@ -49,18 +57,17 @@ class Selection:
     def column(self, name: str) -> str:
         """A family's parameter may go by `eta.amplitude`, `eta_amplitude` or just `amplitude`."""
         names, word = [str(name) for name in self.rows], str(name).strip().lower().replace(".", "_")
-        owners = ("eta", "marginal", "rule", "metric", "hypothesis_class")
-        parameters = [n for n in names if n.lower() in (f"{owner}_{word}" for owner in owners)]
+        parameters = [n for n in names if n.lower() in (f"{owner}_{word}" for owner in DEFINITIONS)]
         if len(parameters) == 1 and word not in names:
             return parameters[0]
         return one_of(word, names, f"column of {self.table} called")
 
 
 def _conditions(where: Where) -> dict[str, list[object]]:
-    conditions = defaultdict(list)
+    conditions: dict[str, list[object]] = defaultdict(list)
     if isinstance(where, Mapping):
         for key, value in where.items():
-            conditions[key] += list(value) if is_list_like(value) else [value]  # type: ignore[call-overload]
+            conditions[key] += np.ravel(np.array(value, object)).tolist()
         return conditions
     for text in [where] if isinstance(where, str) else where or []:
         key, equals, value = text.partition("=")

@@ -53,7 +53,7 @@ def _tables(rows: int, classes: int, k: int) -> tuple[Floats | Ints, ...]:
     present = np.argsort(counts == 0, axis=1, kind="stable")[:, :slots]
     present = np.where(np.take_along_axis(counts, present, 1) > 0, present, -1)
     most = counts.max(axis=1)
-    choose = special.comb(np.arange(rows)[:, None], np.arange(k))
+    choose = special.comb(np.arange(rows)[:, None], np.arange(k)).astype(float)
     return counts, present, most, (counts == most[:, None]).sum(axis=1), choose
 
 

@@ -47,6 +47,13 @@ SAME = {
     "header's comma": (CLEAN.replace("class", "class,"), {}),
     "every line's comma": (CLEAN.replace("\n", ",\n"), {}),
     "title": ("My table\n\n" + CLEAN, {}),
+    "title with a comma": ("Survey, 2024\n" + CLEAN, {}),
+    "title as wide as the table": ("Survey, north, 2024\n" + CLEAN, {"label": 3}),
+    "percentages": (re.sub(r"(\d),(yes|no)", r"\1%,\2", CLEAN), {}),
+    "NA beside numbered classes": (
+        CLEAN.replace(",yes", ",1").replace(",no", ",0") + "1,1,NA",
+        {"missing": "drop"},
+    ),
     "padded title": ("My table;;\n" + SEMICOLONS, {}),
     "title, told": ("a,b,c\n" + CLEAN, {"skip_rows": 1}),
     "no header": ("\n".join(ROWS), {"label": 3}),
@@ -91,6 +98,7 @@ REFUSED = {
     ),
     "thousands": (SEMICOLONS.replace(";3;", ";1,250;"), {}, "decimal: row 8, column 2"),
     "two signs": (SEMICOLONS.replace(";3;", ";1,25;"), {}, "one decimal sign"),
+    "remarks": (with_column("note", ["odd"] + [""] * 23), {}, "(note) is mostly empty"),
     "infinite": (CLEAN + "inf,1,no\n", {}, "row 26, column 1 (size): inf"),
     "one class": (CLEAN.replace("no\n", "yes\n"), {}, "only one class"),
     "not classes": (
@@ -141,6 +149,10 @@ def test_a_doubt_gets_a_warning(caplog, text, words):
 def test_codes_with_no_header_keep_their_first_row():
     text = "\n".join(f"A{i % 3},B{i % 2},{'ab'[i < 9]}" for i in range(24))
     assert read(text, label=3, text="one_hot").x.shape == (24, 5)
+
+
+def test_none_may_be_a_value_of_a_text_feature():
+    assert read(with_column("cure", ["None", "NA", "pill"] * 8), text="one_hot").x.shape == (24, 5)
 
 
 def test_a_data_frame_and_a_constant_feature():

@@ -64,7 +64,16 @@ def test_load_gives_what_run_gave(run, cli):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/fixtures").glob("*/*/summary.csv")))
-def test_every_table_of_every_stored_format(path):
+def test_every_table_of_every_stored_format_prints_and_draws(path):
     loaded = nnsim.load(path.parent)
     for name in (csv.stem for csv in path.parent.glob("*.csv") if "picture" not in csv.stem):
         assert len(loaded.table(name).splitlines()) == 1 + len(getattr(loaded, name))
+        if name in ("sample_size", "checks") and path.parent.name == "erm":
+            assert loaded.plot(table=name).axes[0].lines
+
+
+def test_a_value_that_follows_m_keeps_its_name():
+    found = results(**SMALL | {"m": [9, 25], "k": [5, {"power": 0.5}], "best_over": "k"})
+    assert found.table("best").count("m^(1/2)") == 2
+    assert found.table("rates").count("m^(1/2)") == 3
+    assert found.table(columns="k", where="k=m^(1/2)").split() == ["k", "3", "5"]

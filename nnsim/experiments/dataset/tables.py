@@ -58,9 +58,10 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     summary = tables["summary"]
     largest = summary[summary["m"] == summary["m"].max()]
     best = largest.iloc[int(largest["error"].argmin())]
+    which = "least error" if len(largest) > 1 else "error"
     name = best["curve"].replace(" metric=euclidean", "").replace(" scale=standard", "")
     yield (
-        f"With m = {best['m']:,} the {'least ' * (len(largest) > 1)}error is {best['error']:.3g} "
+        f"With m = {best['m']:,} the {which} is {best['error']:.3g} "
         f"({best['error_lo']:.3g} to {best['error_hi']:.3g}), for {name}. Always answering the "
         f"commonest class errs {best['majority_error']:.3g}."
     )

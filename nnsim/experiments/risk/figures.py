@@ -125,15 +125,15 @@ _PARTITION = Figure(
 
 def figures(tables: Mapping[str, pd.DataFrame]) -> Iterator[Figure]:
     summary = tables["summary"]
-    bounded = summary["bound"].notna().any()
-    if bounded:
-        yield _captioned(
-            _RISK,
-            "The strip above a panel shows the 1-NN bound on a log scale: in the grey, at 1 or "
-            "more, it says nothing.",
+    risk = _RISK
+    if "classes" in summary and summary["classes"].max() > 2:  # then 2R* may pass 1
+        risk = replace(
+            risk, references=(*risk.references[:-1], _line("cover_hart_bound", "dashdot"))
         )
-    else:
-        yield _RISK
+    if summary["bound"].notna().any():
+        strip = "The strip above a panel shows the 1-NN bound, on a log scale."
+        risk = replace(risk, caption=f"{risk.caption} {strip}")
+    yield risk
     distance = _DISTANCE
     if (summary["marginal"] == summary["eta"]).any():  # an eta that brings its own marginal
         distance = replace(distance, ignored_traits=("rule", "k"))
@@ -141,7 +141,3 @@ def figures(tables: Mapping[str, pd.DataFrame]) -> Iterator[Figure]:
     if summary["d"].nunique() > 1:
         yield _SAMPLE_SIZE
     yield from (_EXCESS_RISK, distance, _PROOF, TRAIN_ERROR, _REGIONS, _PARTITION)
-
-
-def _captioned(figure: Figure, sentence: str) -> Figure:
-    return replace(figure, caption=f"{figure.caption} {sentence}")

@@ -93,11 +93,11 @@ class Canvas:
             axes.xaxis.set_major_formatter(power_of_ten)
         if len(x) == 1 and x[0] > 0:
             axes.set_xlim(x[0] / 2, x[0] * 2)
-        if x[-1] < 200 * x[0] and (len(x) <= 7 or axes.get_xscale() == "log"):
-            ticks = x[:: math.ceil(len(x) / 7)]
-            axes.set_xticks(
-                ticks, [f"{tick:g}" if tick % 1 == 0 else f"{tick:.3g}" for tick in ticks]
-            )
+        if x[-1] < 200 * x[0] and len(x) <= 7:
+            axes.set_xticks(x, [f"{tick:g}" if tick % 1 == 0 else f"{tick:.3g}" for tick in x])
+        elif x[-1] < 200 * x[0] and axes.get_xscale() == "log":
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_formatter("{x:g}")
         elif axes.get_xscale() == "linear" and not (x % 1).any():
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
@@ -106,8 +106,8 @@ class Canvas:
 
     def key(self, label: str, **style: Any) -> None:
         """Explain a kind of line or mark in the legend."""
-        style = {"color": "0.15", "lw": 1, "ms": 4} | style
-        self._keys.setdefault(label, Line2D([], [], **style))
+        usual: dict[str, Any] = {"color": "0.15", "lw": 1, "ms": 4}
+        self._keys.setdefault(label, Line2D([], [], **usual | style))
 
     def finish(self, title: str) -> None:
         for axes in self.axes:

@@ -1,6 +1,7 @@
 """One column against another, beside lines from theory."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from nnsim.output.figures.marks import Marks, numbers
 from nnsim.output.figures.style import DASHES, Chart, typeset
 from nnsim.output.outcome import Outcome
 from nnsim.schema import Figure, Reference
+from nnsim.wording import count
 
 _STRIP, _GUIDE = "strip line", "slope guide"  # columns that are added for drawing
 _GUIDE_LINE = Reference(_GUIDE, "predicted slope", "dotted")
@@ -49,13 +51,16 @@ def curves(
         _draw_panel(canvas, axes, panel, figure, names, lines)
     if figure.strip and canvas.strips:
         _draw_strips(canvas, figure.strip)
+    anywhere = replace(figure, x="", log=False)
+    left_out = len(_drawable(anywhere, outcome.tables[figure.table])) - len(rows)
+    off_axes = f"These axes cannot show {count(left_out, 'point')}." if left_out else ""
     if heading is None:
         shared = typeset(
             layout.labels.unusual(layout.shared),
             int(11 * canvas.figure.get_figwidth()),
             layout.labels,
         )
-        heading = "\n".join(filter(None, [figure.title, shared, layout.note]))
+        heading = "\n".join(filter(None, [figure.title, shared, layout.note, off_axes]))
     canvas.finish(heading)
     caption = figure.caption
     if layout.x == "m" and rows[_GUIDE].notna().any():

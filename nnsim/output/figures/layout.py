@@ -46,12 +46,7 @@ class Layout:
         self.note = f"Lines of one colour differ in {', '.join(overlaid)}." if overlaid else ""
         self.shared = [column.iloc[0] for _, column in texts.items() if column.nunique() == 1]
         colours = texts[colour] if colour else pd.Series("", texts.index)
-        if colour in table and is_numeric_dtype(table[colour]) and table[colour].notna().all():
-            self.colours = list(
-                dict.fromkeys(colours[table[colour].sort_values(kind="stable").index])
-            )
-        else:
-            self.colours = list(dict.fromkeys(colours))
+        self.colours = list(dict.fromkeys(colours[_order(description, table, colour)]))
         if figure.ignored_traits:
             table = table[~texts.assign(**{X: table[X]}).duplicated()]
         lines = [colours, labels.joined(texts, overlaid)]
@@ -93,6 +88,21 @@ class Layout:
         return texts
 
 
+def _order(description: Description, table: pd.DataFrame, column: str) -> pd.Index:
+    """The rows by rising numbers, and by names in the order that they first appear."""
+    beside = [trait.column for trait in description.traits if column and trait.shown_with == column]
+    keys = table.filter([column, *beside])
+    if keys.empty:
+        return table.index
+
+    def ranks(values: pd.Series) -> pd.Series:
+        return (
+            values if is_numeric_dtype(values) else pd.Series(values.factorize()[0], values.index)
+        )
+
+    return keys.sort_values(list(keys), key=ranks, kind="stable").index
+
+
 def axis_label(description: Description, table: str, column: str) -> str:
     traits = (labels.M_TRAIT, *description.traits)
     label = next((trait.axis_label for trait in traits if trait.column == column), "")
@@ -116,4 +126,6 @@ def _choose_axis(description: Description, table: pd.DataFrame, figure: Figure) 
         and np.isfinite(values.to_numpy(float, na_value=np.nan)).all()
     }
     most = max(counts, key=counts.__getitem__, default="")
-    return most if counts.get(most, 0) > 1 or "m" not in table else "m"
+    if counts.get(most, 0) > 1:
+        return most
+    return "m" if "m" in table else most or "rule"

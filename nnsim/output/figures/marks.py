@@ -61,7 +61,8 @@ class Marks:
                 "lw": 1.4 * joined,
                 "zorder": 3,
             }
-            axes.plot(x, y, **look | style | ({} if joined else {"ls": "none"}))
+            look |= style | ({} if joined else {"ls": "none"})
+            axes.plot(x, y, **look)
             if np.isfinite(y).sum() == 1 or not joined:
                 axes.vlines(x, lo, hi, color=colour, lw=1.4)
             else:

@@ -51,11 +51,10 @@ def styled() -> Iterator[None]:
 class StyledFigure(Figure):
     """Keeps its text editable wherever it is saved, and shows itself in a notebook."""
 
-    def savefig(self, fname: Any, **options: Any) -> None:  # type: ignore[override]
+    def savefig(self, fname: Any, **options: Any) -> None:
+        options.setdefault("metadata", _UNDATED.get(options.get("format", "")))
         with styled():
-            super().savefig(
-                fname, **{"metadata": _UNDATED.get(options.get("format", ""))} | options
-            )
+            super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
         png = io.BytesIO()
