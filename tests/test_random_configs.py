@@ -31,8 +31,7 @@ def values_of(parameter, name):
     high = kind.high - 1e-9 if kind.below else kind.high
     values = [] if parameter.default in (REQUIRED, None) else [parameter.default]
     values += [low, *ORDINARY.get(name, []), high, *[math.inf] * kind.infinite]
-    if kind.powers:
-        values += [{"power": end} for end in (kind.powers.low, kind.powers.high)]
+    values += [{"power": "-1/d", "scale": 0.5}] * kind.follows_m
     return st.sampled_from(values)
 
 

@@ -43,6 +43,11 @@ class Rule(Family):
         """With one, the rule has a limit and a gap. Without, it is measured against Bayes's."""
         return None
 
+    @property
+    def limit_law(self) -> VoteLaw | None:
+        """The vote as m → ∞. It differs only where a small m cuts the vote short."""
+        return self.vote_law
+
 
 @dataclass(frozen=True, kw_only=True)
 class NeighborRule(Rule):

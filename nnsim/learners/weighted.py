@@ -68,9 +68,17 @@ class Bagged(RankWeighted):
 
     def at(self, d: int, m: int) -> Self:
         fixed = super().at(d, m)
-        if fixed.ratio >= 0.5:  # the first weight outweighs all the others
-            return replace(fixed, k=1)
-        return replace(fixed, k=min(math.ceil(math.log(_WEIGHT_LEFT_OUT, 1 - fixed.ratio)), m))
+        return replace(fixed, k=min(fixed._weights_that_matter, m))
+
+    @property
+    def _weights_that_matter(self) -> int:
+        if self.ratio >= 0.5:  # the first outweighs all the others
+            return 1
+        return math.ceil(math.log(_WEIGHT_LEFT_OUT, 1 - self.ratio))
+
+    @property
+    def limit_law(self) -> VoteLaw:
+        return replace(self, k=self._weights_that_matter).vote_law
 
     def weights(self, ranks: Floats) -> Floats:
         return np.asarray((1 - self.ratio) ** (ranks - 1))

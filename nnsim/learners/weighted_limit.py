@@ -1,7 +1,7 @@
 """The chance that a weighted vote of two classes says 1, when all its labels have one chance."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -15,25 +15,31 @@ _DEGREE = 96
 
 
 def chance(weights: tuple[float, ...], eta: Floats) -> Floats:
-    curve, reach = _curve(weights)
-    return np.asarray(curve(np.clip(eta, 0.5 - reach, 0.5 + reach)).clip(0, 1))
+    return _curve(weights)(eta)
 
 
 @lru_cache(maxsize=256)
-def _curve(weights: tuple[float, ...]) -> tuple[Callable[[Floats], Floats], float]:
-    """A polynomial for the etas within `reach` of 1/2. Beyond, the vote is all but certain."""
+def _curve(weights: tuple[float, ...]) -> Callable[[Floats], Floats]:
     w = np.array(weights)
     if len(w) <= _MOST_COUNTED:
-        wins, ones = _winning_subsets(w), np.arange(len(w) + 1)
+        return partial(_from_counts, _winning_subsets(w))
+    # Farther than this from 1/2 the vote is certain, to e^-35 by Hoeffding's inequality.
+    reach = min(4.2 * float(np.sqrt(np.square(w).sum())), 0.5)
+    fitted = _through(lambda eta: _by_fourier_series(w, eta, 2 * reach), reach)
 
-        def counted(eta: Floats) -> Floats:
-            return np.asarray(
-                (wins * eta[:, None] ** ones * (1 - eta[:, None]) ** ones[::-1]).sum(axis=1)
-            )
+    def curve(eta: Floats) -> Floats:
+        inside = np.abs(eta - 0.5) < reach
+        return np.where(inside, fitted(np.where(inside, eta, 0.5)).clip(0, 1), eta > 0.5)
 
-        return _through(counted, 0.5), 0.5
-    reach = min(4.2 * float(np.sqrt(np.square(w).sum())), 0.5)  # e^-35, by Hoeffding's inequality
-    return _through(lambda eta: _by_fourier_series(w, eta, 2 * reach), reach), reach
+    return curve
+
+
+def _from_counts(wins: Floats, eta: Floats) -> Floats:
+    total, ones = np.zeros(eta.shape), np.ones(eta.shape)
+    for of_this_size in wins:
+        total = total * (1 - eta) + of_this_size * ones
+        ones *= eta
+    return total
 
 
 def _through(function: Callable[[Floats], Floats], reach: float) -> Chebyshev:

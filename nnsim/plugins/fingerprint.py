@@ -8,23 +8,37 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import joblib
+import numpy as np
 
 from nnsim.plugins.sources import beside
 
+# Where a wrapper keeps what it wraps. Pickle would record only that function's name.
+_WRAPPED: dict[type, tuple[str, ...]] = {
+    partial: ("func", "args", "keywords"),
+    property: ("fget",),
+    cached_property: ("func",),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    MethodType: ("__func__", "__self__"),
+    np.vectorize: ("pyfunc",),
+}
+
 
 def fingerprint(function: Callable[..., object], folder: Path) -> str:
-    function = inspect.unwrap(function)
+    inner = inspect.unwrap(function)
     seen: dict[int, object] = {}  # holds them, so that no id is used twice
 
     def is_the_users(definition: FunctionType | type) -> bool:
-        module = sys.modules.get(definition.__module__)
-        home = definition.__module__ == function.__module__
-        return home or bool(module and beside(module, folder))
+        # A decorator's wrapper takes on the `__module__` of what it wraps, but keeps its globals.
+        name = getattr(definition, "__globals__", {}).get("__name__", definition.__module__)
+        module = sys.modules.get(name)
+        return name == inner.__module__ or bool(module and beside(module, folder))
 
     def describe(value: Any) -> object:
         if isinstance(value, int | float | str | bytes | None):
@@ -42,12 +56,17 @@ def fingerprint(function: Callable[..., object], folder: Path) -> str:
             return beside(value, folder) and Path(value.__file__ or "").read_bytes()
         if isinstance(value, FunctionType | type):
             inside = _values_read(value, folder) if is_the_users(value) else None
-            return value.__qualname__, describe(sys.modules.get(value.__module__)), describe(inside)
+            module, wrapped = sys.modules.get(value.__module__), getattr(value, "__wrapped__", None)
+            return value.__qualname__, describe([module, inside, wrapped])
+        if type(value) in _WRAPPED:
+            return describe([getattr(value, name) for name in _WRAPPED[type(value)]])
+        if "__wrapped__" in getattr(value, "__dict__", ()):
+            return describe(value.__wrapped__)
         if hasattr(value, "__dict__") and is_the_users(type(value)):
             return describe(type(value)), describe(vars(value))
         with contextlib.suppress(Exception):  # what plain pickle cannot take is opened up instead
             return joblib.hash(value)
-        return describe(getattr(value, "__wrapped__", getattr(value, "__dict__", None)))
+        return describe(getattr(value, "__dict__", None))
 
     return hashlib.sha256(repr(describe(function)).encode()).hexdigest()
 
@@ -57,7 +76,11 @@ def _values_read(definition: FunctionType | type, folder: Path) -> list[object]:
         members = vars(definition).items()
         return [
             definition.__bases__,
-            *(v for name, v in members if inspect.isfunction(v) or not name.startswith("_")),
+            *(
+                v
+                for name, v in members
+                if inspect.isfunction(v) or type(v) in _WRAPPED or not name.startswith("_")
+            ),
         ]
     names = sorted(set(_names(definition.__code__)) - {"__file__"})
     values = [definition.__globals__[name] for name in names if name in definition.__globals__]

@@ -28,6 +28,7 @@ class Score(NamedTuple):
     spread: float  # of the mean of the values, as the cell's own interval has it
     fixed: Floats = _NOTHING
     least: Floats = _NOTHING  # the Bayes risk
+    event: float = 0.0  # how far one disagreement that was not seen would move a difference
 
     @property
     def unseen(self) -> float:
@@ -47,7 +48,7 @@ class Pairs:
 
     def difference(self, first: int, second: int) -> Estimate:
         a, b, count = self._scores[first], self._scores[second], self.replicates(first, second)
-        found, fixed = mean_of(a.values[:count] - b.values[:count]), a.fixed - b.fixed
+        found, fixed = mean_of(a.values[:count] - b.values[:count], a.event), a.fixed - b.fixed
         if np.abs(fixed).max() > _ROUNDING:
             sampled = mean_of(fixed) if len(fixed) > 1 else None
             found = found.plus(sampled or Estimate(fixed[0], 0.0, fixed[0], fixed[0]))

@@ -123,3 +123,21 @@ def test_equal_weights_have_the_majoritys_gap_at_the_largest_m(monkeypatch):
     assert equal.asymptotic_risk == pytest.approx(plain.asymptotic_risk, abs=1e-12)
     allowed = 4.5 * math.hypot(plain.gap_se, equal.gap_se)
     assert abs(equal.gap - plain.gap) < allowed < abs(optimal.gap - plain.gap)
+
+
+def test_baggings_limit_does_not_move_with_m():
+    bagged = {"family": "bagged", "ratio": 0.2}
+    summary = results(m=[3, 300], eta="constant", rule=bagged, replicates=2, test_points=9).summary
+    assert summary.asymptotic_risk[0] == summary.asymptotic_risk[1] == summary.risk[1]
+    assert summary.risk[0] == pytest.approx(0.3 + 0.4 * 0.216)  # a majority of three
+    assert summary.gap[0] == pytest.approx(summary.risk[0] - summary.risk[1])
+
+
+@pytest.mark.parametrize("k", [9, 50])
+def test_with_certain_labels_the_limit_is_exactly_0(k):
+    assert rule(rule="optimal_weights", k=k).vote_law.limit_chance(np.zeros(1)) == 0
+
+
+def test_one_odd_vote_on_a_lattice_fails_no_check():
+    config = {"m": 10**4, "eta": "lattice", "rule": "optimal_weights", "k": 5, "test_points": 500}
+    assert results(**config, label_noise=0.02, replicates=30).passed

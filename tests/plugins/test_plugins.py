@@ -155,3 +155,9 @@ def test_no_proof_step_is_blamed_for_anothers_slack(run):
     nnsim.marginal("f")(lambda rng, n, d: rng.uniform(-1, 1, (n, d)))
     config = SMALL | {"d": 10, "m": 100, "marginal": "f"}
     assert "loses most at steps 4 and 5 together" in run(config).stdout
+
+
+def test_a_plugin_that_fails_on_the_picture_costs_only_the_picture(caplog):
+    nnsim.classifier("wide")(lambda: KNeighborsClassifier(31))
+    assert not hasattr(results(**SMALL | {"m": 40, "rule": "wide"}), "picture_points")
+    assert "left out the pictures" in caplog.text

@@ -105,3 +105,25 @@ def test_an_edit_beside_the_plugin_starts_its_cells_over(run, case):
     assert "of 2 cells: its plug-in has changed\n" in again(0.25)
     Path("unrelated.py").write_text("print('analysis')")
     assert "nothing to compute" in again(0.25)
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "read = functools.partial(level)",
+        "read = np.vectorize(level)",
+        "class A:\n    @property\n    def p(self): return P\nread = lambda _: A().p",
+        "class A:\n    def p(self, _): return P\nread = A().p",
+    ],
+)
+def test_a_global_that_is_read_through_a_wrapper(reader):
+    script = {"__name__": "script"}
+    exec(
+        f"{PLUGIN_HEAD}import functools\ndef level(_): return P\n{reader}\n"
+        "nnsim.eta_family('f')(lambda x, c: np.full(len(x), read(0)))",
+        script,
+    )
+    for script["P"] in (0.1, 0.4):
+        assert nnsim.run(SMALL | {"eta": "f", "d": 1}).summary.bayes_risk[0] == pytest.approx(
+            script["P"]
+        )

@@ -84,7 +84,7 @@ class Measured:
         if len(values) != min(GROUPS, self.cell.data.rows):  # a classifier, on a tiny table
             values = values[: self.cell.data.rows]
         spread = student(len(values)) * math.hypot(self.error.se, self.sampling_se) / Z
-        return Score(values, spread, least=np.full(1, np.nan))
+        return Score(values, spread, least=np.full(1, np.nan), event=0.5 / self.cell.data.rows)
 
     def checks(self) -> list[Check]:
         if not self.cell.is_exact:

@@ -64,7 +64,10 @@ def direct_agrees(measured: Measured) -> Check:
     if problem.witness_is_excess:  # its labels were drawn, and k of them can sway many test points
         excess = measured.exact_risks.excess
         apart, allowance = apart + excess.value, allowance + SOBOL_ERRORS * excess.se
-        event = max((measured.cell.k or 1) / problem.m, 1 / problem.test_points) / count
+        marginal = problem.eta.marginal
+        atoms = 1 if marginal.code_digest else marginal.atoms(problem.d)  # a plug-in's are unknown
+        swayed = max((measured.cell.k or 1) / problem.m, 1 / min(problem.test_points, atoms))
+        event = swayed / count
     return Check(
         "direct_agrees",
         "the direct estimate of the gap to agree with the engine's own",

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nnsim.arrays import Floats
-from nnsim.distributions.exact import ExactRisks
+from nnsim.distributions.exact import ExactRisks, exact_risks
 from nnsim.estimators.uncertainty import GapRows, distance_estimate, gap_estimate
 from nnsim.experiments.risk.cell import RiskCell
 from nnsim.experiments.risk.replicate import Row
-from nnsim.stats.intervals import Estimate, mean_of
+from nnsim.stats.intervals import Estimate, Z, mean_of
 from nnsim.theory.nearest import knn_term, packing_term, rate_term
 
 
@@ -64,6 +64,17 @@ class Measured:
         return distance_estimate(self.cell.problem, self.rows.distance)
 
     @cached_property
+    def limit(self) -> Estimate:
+        """As it is reported. The rows are measured from that of the vote at this m."""
+        cell = self.cell
+        return exact_risks(*cell.essential, cell.rule.limit_law, cell.label_noise).limit
+
+    @property
+    def gaps(self) -> Floats:
+        """Of each replicate, from the reported limit."""
+        return self.rows.gap + (self.exact_risks.limit.value - self.limit.value)
+
+    @cached_property
     def gap(self) -> Estimate:
         """The risk less its limit, or less the Bayes risk for a rule with no limit."""
         return gap_estimate(self.cell.problem, self.gap_rows, self.exact_risks, self.distance.value)
@@ -101,18 +112,22 @@ class Measured:
             "test_error": mean_of(rows.test_error, 1 / self.test_count),
         }
         if cell.has_limit:
-            estimates |= {"asymptotic_risk": known.limit, "gap": self.gap}
+            estimates |= {"asymptotic_risk": self.limit, "gap": self.gap}
+            if self.limit != known.limit:
+                se, shift = known.excess.se, known.limit.value - self.limit.value
+                estimates["gap"] = self.gap.plus(
+                    Estimate(shift, se, shift - Z * se, shift + Z * se)
+                )
         if cell.rule.distance_metric:
             estimates["nn_distance"] = self.distance
         if cell.rule.chooses_k:
             estimates["k_chosen"] = mean_of(rows.k_chosen, 2 / self.replicates)
         if cell.train_error:
             # Distinct points are their own nearest neighbours, so a measured 0 is then certain.
-            law = cell.rule.vote_law
+            marginal = cell.eta.marginal
+            copies_may_differ = cell.label_noise and math.isfinite(marginal.atoms(cell.d))
             certain = (
-                cell.k == 1
-                and law
-                and not (cell.eta.marginal.code_digest or rows.train_error.any())
+                cell.k == 1 and cell.has_limit and not (marginal.code_digest or copies_may_differ)
             )
             retested = self.replicates * min(cell.m, cell.test_points)
             estimates["train_error"] = mean_of(rows.train_error, 0 if certain else 1 / retested)

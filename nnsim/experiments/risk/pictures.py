@@ -1,5 +1,6 @@
 """One small training set in the square, as tables that the report draws."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from nnsim.arrays import Floats, Ints
 from nnsim.distributions.source import Points
+from nnsim.errors import PluginError
 from nnsim.estimators.protocol import Problem
 from nnsim.experiments import tidy
 from nnsim.experiments.risk.cell import RiskCell
@@ -16,6 +18,8 @@ from nnsim.neighbors.sample import Sample, TrainingSequence
 from nnsim.stats.streams import Streams
 from nnsim.theory.nearest import boxes_per_side
 
+log = logging.getLogger("nnsim")
+
 _M = 27  # the least m for which the proof cuts the square 3 × 3, so empty boxes are common
 _MOST_K = 50
 _ETA_SIDE, _REGION_SIDE = 48, 300
@@ -23,6 +27,14 @@ _TRIES = 64
 
 
 def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
+    try:
+        return _tables(cells)
+    except PluginError as error:  # it was never promised so few points, or the whole square
+        log.warning("left out the pictures, since on their training set and mesh %s", error)
+        return {}
+
+
+def _tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
     square = [cell for cell in cells if cell.d == 2 and _k_of(cell) <= _MOST_K]
     if not square:
         return {}

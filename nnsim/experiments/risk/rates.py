@@ -13,7 +13,7 @@ from nnsim.stats.slopes import fitting_range, slope
 
 def lines(curve: Sequence[Measured]) -> Iterator[dict[str, object]]:
     cell = curve[0].cell
-    bounded = all(point.bound_applies for point in curve)
+    bounded = all(point.bound_applies and point.cell.c == cell.c for point in curve)
     for quantity in (name for name in RATE_QUANTITIES if name in curve[0].estimates):
         line: dict[str, object] = {
             "quantity": quantity,
@@ -31,7 +31,7 @@ def lines(curve: Sequence[Measured]) -> Iterator[dict[str, object]]:
 def _replicates(point: Measured, quantity: str) -> Floats:
     if quantity == "nn_distance":
         return point.rows.distance
-    return point.rows.gap + (point.exact_risks.excess.value if quantity == "excess_risk" else 0)
+    return point.gaps if quantity == "gap" else point.rows.gap + point.exact_risks.excess.value
 
 
 def _predicted(cell: RiskCell, quantity: str) -> float | None:

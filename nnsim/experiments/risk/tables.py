@@ -73,7 +73,7 @@ def _checks(point: Measured, steps: list[proof.Step]) -> list[tidy.Line]:
 def _replicates(point: Measured) -> Floats:
     rows, limit = point.rows, point.exact_risks.limit.value
     empty = np.full(point.replicates, np.nan)
-    gap = rows.gap if point.cell.has_limit else empty
+    gap = point.gaps if point.cell.has_limit else empty
     one_set = point.witness_base.value + rows.plain_gap if point.cell.engine == "draw" else empty
     return np.column_stack(
         [

@@ -182,3 +182,9 @@ def test_submit_snapshots_the_file(run, monkeypatch):
     Path("t.csv").unlink()
     (config,) = OUT.glob("slurm/*/x.yaml")
     assert nnsim.run(config).summary.error.iloc[-1] == 0.5
+
+
+def test_rules_that_agree_on_every_row_are_not_certainly_equal():
+    y = np.arange(40) % 2
+    contrast = curve(10 * y + np.arange(40) / 40, y, m=39, k=[1, 5], baseline={"k": 1}).contrasts
+    assert contrast.difference_lo[0] < contrast.difference[0] == 0 < contrast.difference_hi[0] < 0.1
