@@ -42,8 +42,10 @@ def grid():
 def pairs():
     one = {"d": 8, "m": 10**4}
     ten = one | {"eta": ["ramp", "logistic", "sine", "checkerboard", "radial"], "c": [0.5, 2]}
-    ratios = [measure(ten, 1, 30).seconds / measure(one, 1, 30).seconds for _ in range(3)]
-    target("time of ten (eta, c) pairs over one", np.median(ratios), at_most=2)
+    for engine in ({"engine": "draw"}, {"engine": "auto"}):
+        seconds = [[measure(c | engine, 1, 30).seconds for c in (ten, one)] for _ in range(3)]
+        ratio = np.median([many / single for many, single in seconds])
+        target(f"time of ten (eta, c) pairs over one, on {engine['engine']}", ratio, at_most=2)
 
 
 def knn():

@@ -26,7 +26,7 @@ def _classifier(rule):
     if rule.is_plain_majority:
         return KNeighborsClassifier(rule.k)
     weights = rule.vote_law.weights
-    return KNeighborsClassifier(rule.k, weights=lambda near: np.broadcast_to(weights, near.shape))
+    return KNeighborsClassifier(rule.k, weights=lambda near: np.tile(weights, (len(near), 1)))
 
 
 def _loop(config):

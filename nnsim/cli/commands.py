@@ -12,6 +12,7 @@ import click
 from nnsim.cli import folders, options
 from nnsim.cli.exits import CHECK_FAILED, Commands, show
 from nnsim.errors import ConfigError
+from nnsim.garbage import collect_rarely
 from nnsim.version import __version__
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def main() -> None:
     Exit status: 0 done; 1 the run failed; 2 bad config or usage; 3 incomplete, run it again;
     4 a check failed; 130 and 143 after SIGINT and SIGTERM.
     """
+    collect_rarely()
 
 
 def _prepare(

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-import cloudpickle
 import numpy as np
 
 from nnsim.arrays import Bools, Floats, Ints
 from nnsim.execution.store import Store, numerical_environment
-from nnsim.execution.worker import Batch
+from nnsim.execution.worker import Batch, Payload
 from nnsim.experiments.cell import Cell
 from nnsim.experiments.protocol import AnyExperiment, Effort
 
@@ -108,7 +107,7 @@ class Plan:
     def batches(self, tasks: Sequence[Task], workers: int) -> Iterator[Batch]:
         target = min(_BATCH_SECONDS, seconds_of(tasks) / (workers * _BATCHES_PER_WORKER))
         for number, task in enumerate(tasks):
-            payload = cloudpickle.dumps((self.experiment, self.members(task.cells)))
+            payload = Payload((self.experiment, self.members(task.cells)))
             size = max(1, int(max(target, 0.02) / task.seconds))
             for start in range(0, len(task.replicates), size):
                 replicates = task.replicates[start : start + size].tolist()

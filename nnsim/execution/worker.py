@@ -7,7 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import cloudpickle
@@ -20,14 +20,38 @@ from nnsim.execution import guard, machine
 from nnsim.execution.store import numerical_environment
 from nnsim.experiments.cell import Cell
 from nnsim.experiments.protocol import AnyExperiment
+from nnsim.garbage import collect_rarely
 from nnsim.notices import Notices, gathering
 
 _LONGEST_SECONDS = 2.0
 
 
+Work = tuple[AnyExperiment, Sequence[Cell]]
+
+
+class Payload:
+    """A task's work, pickled once for all its batches, and only if it leaves this process.
+
+    Unpickling it here would replace the methods of a user's classes with frozen copies.
+    """
+
+    def __init__(self, work: Work | bytes) -> None:
+        self._work = work
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return self._work if isinstance(self._work, bytes) else cloudpickle.dumps(self._work)
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Payload, (self._pickled,)
+
+    def open(self) -> Work:
+        return _unpack(self._work) if isinstance(self._work, bytes) else self._work
+
+
 class Batch(NamedTuple):
     task: int
-    payload: bytes  # the experiment and its cells, pickled once for all batches of a task
+    payload: Payload
     replicates: list[int]
     environment: str
 
@@ -47,7 +71,8 @@ def compute(batch: Batch) -> Result:
             f"a worker has {numerical_environment()}, but this process has {batch.environment}; "
             "their numbers could differ, so install the same versions on both"
         )
-    experiment, cells = _unpack(batch.payload)
+    experiment, cells = batch.payload.open()
+    _keep_freed_memory()
     rows: list[Floats] = []
     started = None
     with threadpool_limits(1), gathering() as notices:
@@ -62,19 +87,26 @@ def compute(batch: Batch) -> Result:
 
 
 @lru_cache(maxsize=4)
-def _unpack(payload: bytes) -> tuple[AnyExperiment, Sequence[Cell]]:
+def _unpack(payload: bytes) -> Work:
     experiment, cells = cloudpickle.loads(payload)
     if shortfall := machine.memory_shortfall(experiment.cost(cells).memory):
         raise RunError(f"one replicate of {cells[-1].label} {shortfall}")
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise every
-    # replicate's arrays come from the kernel afresh, page by page.
-    np.empty(30 * 2**20, np.uint8)
     return experiment, cells
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once it has freed a block this large, glibc keeps smaller ones for reuse.
+
+    Otherwise every replicate's arrays come from the kernel afresh, page by page.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 def start(parent: int) -> None:
     """Leave Ctrl-C to the parent, and have a guard end this worker if the parent dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_rarely()
     command = [sys.executable, "-P", guard.__file__, str(parent), str(os.getpid())]
     quiet = subprocess.DEVNULL
     with warnings.catch_warnings(action="ignore"):  # that it is left running, as it should be
