@@ -36,7 +36,7 @@ GROUPS = {
     "k, paired": {"eta": "logistic", "c": 2, "k": [5, 7, 9, 11, 13], "m": 30, "engine": "draw"},
     "marginals, unpaired": {"marginal": ["uniform", "normal"], "m": 20, "engine": "draw"},
     "metrics, nearly tied": {"metric": ["euclidean", "manhattan", "chebyshev"], "m": 1e6},
-    "erm": {"experiment": "erm", "hypothesis_class": {"family": "histogram", "size": [2, 3, 4]}},
+    "erm": {"experiment": "erm", "hypothesis_class": {"family": "histogram", "size": [3, 4, 5]}},
 }
 
 

@@ -45,13 +45,17 @@ def speed():
 
 
 def _race(rows, folds, timed_sizes, goal):
-    table, sizes = _table(rows), np.linspace(0.08, 0.8, 10) * rows
+    table, sizes = _table(rows), (np.linspace(0.08, 0.8, 10) * rows).round().astype(int)
     x, y = table.drop(columns="y").to_numpy(), table.y.to_numpy()
-    splits, sizes = list(StratifiedKFold(5).split(x, y))[:folds], sizes.round().astype(int)
-    options = {"cv": splits, "train_sizes": sizes[:timed_sizes]}
-    _, theirs = _seconds(
-        lambda: [learning_curve(KNeighborsClassifier(k), x, y, **options) for k in (1, 5)]
-    )
+    options = {
+        "cv": list(StratifiedKFold(5).split(x, y))[:folds],
+        "train_sizes": sizes[:timed_sizes],
+    }
+
+    def their_curves():
+        return [learning_curve(KNeighborsClassifier(k), x, y, **options)[2] for k in (1, 5)]
+
+    scores, theirs = _seconds(their_curves)
     summary, ours = _seconds(lambda: _ours(table, sizes))
     what = (
         f"{rows:,} rows: theirs {theirs:.0f} s for {folds} of 5 folds and {timed_sizes} of 10 sizes"
@@ -59,15 +63,17 @@ def _race(rows, folds, timed_sizes, goal):
     # The folds are alike, and each larger size takes longer than any that was timed.
     least = theirs * (5 / folds) * (10 / timed_sizes)
     target(f"{what}, ours {ours:.1f} s; at least this much sooner", least / ours, at_least=goal)
-    se, one_pass = (
-        np.hypot(summary.error_se, summary.sampling_se),
-        np.sqrt(summary.error * (1 - summary.error) / rows),
-    )
+    unit = np.sqrt(summary.error * (1 - summary.error) / rows)
     print(
-        f"  - our Monte Carlo error is at most {(summary.error_se / one_pass).max():.2f}, "
-        "and our whole "
-        f"error {(se / one_pass).mean():.2f} on average, of one mistake count's over all rows"
+        "  - our Monte Carlo error, in binomial errors: at most "
+        f"{(summary.error_se / unit).max():.2f}"
     )
+    if not summary.error_se.any():
+        strays = (1 - np.concatenate(scores).mean(axis=1) - summary.error) / unit
+        print(
+            "  - their root mean square distance from the exact curve: "
+            f"{np.sqrt(np.mean(strays**2)):.2f}"
+        )
 
 
 def memory():

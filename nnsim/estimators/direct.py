@@ -62,9 +62,8 @@ def measure(problems: Sequence[Problem], streams: Streams) -> Iterator[tuple[int
                 some, m, k, metric, plan.marginal, numbers.neighbors.take(rows), plan.stretch
             )
             for number, problem in enumerate(alike):
-                terms[number, rows] = found.weights * _terms(
-                    problem, some, found.offsets, coins[number]
-                )
+                own = _terms(problem, some, found.offsets, coins[number])
+                terms[number, rows] = found.weights * own
         for position, unweighted in zip(positions, terms, strict=True):
             yield position, Terms.of(weights * unweighted)
 
@@ -129,7 +128,14 @@ def _view_count(problem: Problem) -> int:
     read, k = problem.eta.coordinates_read, neighbor_rule(problem).neighbor_count
     if not read or focus_plan(problem).with_bumps:
         return 1
-    return min(problem.d // read, max(4, (1 << 13) // k**2))
+    steps = 16 * k if isinstance(problem.rule.vote_law, SampledVote) else k**2
+    return min(problem.d // read, max(4, (1 << 13) // steps))
+
+
+def _vote_draws(problem: Problem) -> int:
+    """With many neighbours, drawing their labels again is cheap beside finding them."""
+    is_drawn = isinstance(problem.rule.vote_law, SampledVote)
+    return 3 if is_drawn and neighbor_rule(problem).neighbor_count > 8 else 1
 
 
 def _terms(
@@ -172,7 +178,8 @@ def _sampled_terms(
     rows = np.arange(views * k * n).reshape(views, k, n).transpose(0, 2, 1).reshape(-1, k)
     unchanged = np.zeros(truth.shape)
     ballots = Ballots(truth, problem.noisy(truth), changes.reshape(-1, classes), rows, unchanged)
-    return np.asarray(law.risk_change(ballots, coins).reshape(views, n).mean(axis=0))
+    terms = [law.risk_change(ballots, coins) for _ in range(_vote_draws(problem))]
+    return np.asarray(np.reshape(terms, (-1, n)).mean(axis=0))
 
 
 def cost(problems: Sequence[Problem]) -> Cost:
@@ -188,7 +195,10 @@ def cost(problems: Sequence[Problem]) -> Cost:
             seconds += (
                 count
                 * _view_count(problem)
-                * ((10 + 10 * k * read * (problem.eta.class_count - 1)) * 1e-9 + law.seconds())
+                * (
+                    (10 + 10 * k * read * (problem.eta.class_count - 1)) * 1e-9
+                    + law.seconds() * _vote_draws(problem)
+                )
             )
         memory = max(
             memory, 8 * (count * (4 * d + 12 + len(positions)) + 16 * _FEWEST_AT_ONCE * k * d)

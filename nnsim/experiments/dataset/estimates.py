@@ -57,10 +57,8 @@ class Measured:
         own_errors = rows[:, EXACT] if self.cell.is_exact else errors
         # The jackknife: leave a group out as test rows, and as training rows.
         weights = sizes[:, None] * (1 - np.eye(GROUPS))
-        without = (weights * (own_errors[:, None] + rows[:, BY_GROUP])).sum(axis=0) / weights.sum(
-            axis=0
-        )
-        without = without[sizes > 0]
+        mistakes = (weights * (own_errors[:, None] + rows[:, BY_GROUP])).sum(axis=0)
+        without = (mistakes / weights.sum(axis=0))[sizes > 0]
         return np.asarray(self.error.value + (len(without) - 1) * (without.mean() - without))
 
     @cached_property
@@ -80,20 +78,14 @@ class Measured:
 
     @property
     def score(self) -> Score:
-        values = self._pseudo_values
-        if len(values) != min(GROUPS, self.cell.data.rows):  # a classifier, on a tiny table
-            values = values[: self.cell.data.rows]
+        values = self._pseudo_values[: self.cell.data.rows]  # a tiny table leaves groups empty
         spread = student(len(values)) * math.hypot(self.error.se, self.sampling_se) / Z
         return Score(values, spread, least=np.full(1, np.nan), event=0.5 / self.cell.data.rows)
 
     def checks(self) -> list[Check]:
         if not self.cell.is_exact:
             return []
-        allowance = student(GROUPS + 1, LEVEL / 2) * self.sampled.se + bernstein(
-            0, 0.1 / self.cell.data.rows
-        )
-        apart, claim = (
-            abs(self.sampled.value - self.error.value),
-            "the exact sum to agree with random subsets",
-        )
+        claim = "the exact sum to agree with random subsets"
+        apart, unseen = abs(self.sampled.value - self.error.value), 0.1 / self.cell.data.rows
+        allowance = student(GROUPS + 1, LEVEL / 2) * self.sampled.se + bernstein(0, unseen)
         return [Check("subsets_agree", claim, apart, 0.0, allowance)]
