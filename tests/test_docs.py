@@ -86,17 +86,16 @@ def test_every_option_column_check_and_family_is_documented():
     manual = "\n".join(PAGES.values())
     options = [p for c in main.commands.values() for p in c.params if isinstance(p, click.Option)]
     assert [option.opts[0] for option in options if f"`{option.opts[0]}" not in manual] == []
+    documented = set(re.findall(r"`(\w+)`", PAGES["output"] + PAGES["answers"] + PAGES["dataset"]))
     for experiment in EXPERIMENTS.values():
         names = {
-            re.sub("_(se|lo|hi)$", "", name)
+            name
             for table in experiment.declaration.tables
             if not table.for_pictures
             for name in table.column_names
         }
         assert [
-            name
-            for name in names
-            if f"`{name}`" not in PAGES["output"] + PAGES["answers"] + PAGES["dataset"]
+            name for name in names if not {name, re.sub("_(se|lo|hi)$", "", name)} & documented
         ] == []
     for config in ({"experiment": name, "replicates": 30} | LEAST[name] for name in EXPERIMENTS):
         checks = set(nnsim.run(config).checks.check.str.replace("proof_.*", "proof_*", regex=True))

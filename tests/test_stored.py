@@ -36,7 +36,10 @@ def test_tables_of_format_1_are_kept_and_never_left_beside_a_new_run(run):
     fixture = ROOT / "tests/fixtures/format-1/erm"
     shutil.copytree(fixture, OUT)
     run(SMALL)
-    assert not (OUT / "sample_size.csv").exists()
+    assert "m_needed" in (OUT / "sample_size.csv").read_text()  # risk's table, not erm's
+    assert not {path.read_bytes() for path in OUT.glob("*.csv")} & {
+        path.read_bytes() for path in fixture.glob("*.csv")
+    }
     kept = {path.read_bytes() for path in (OUT / "kept").iterdir()}
     assert kept == {path.read_bytes() for path in fixture.glob("*.*")}
 

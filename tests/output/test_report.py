@@ -41,7 +41,7 @@ def test_stored_folders_open_in_every_later_version(cli, run, fixture):
         < page.index("<table>")
         < page.index("Provenance")
     )
-    assert ("Fitted slopes" in page) == (fixture.match("format-1/risk"))  # from two points
+    assert ("Fitted slopes" in page) == (fixture.name == "risk")
     run(json.loads(Path("old/run.json").read_text())["config"] | {"seed": 99})
     cli("compare", "old", OUT)
     for path in fixture.glob("*.csv"):

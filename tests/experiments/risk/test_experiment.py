@@ -96,7 +96,7 @@ def test_the_distance_allows_for_tails_that_no_test_point_reaches():
 def test_a_search_that_misses_neighbours_violates_the_bound(monkeypatch):
     add = Search.add
     monkeypatch.setattr(Search, "add", lambda self, block: add(self, block.take(slice(1))))
-    found = nnsim.run({"d": 1, "m": 10**4, "c": 4, "eta": "ramp", "replicates": 10}, jobs=1)
+    found = nnsim.run({"d": 1, "m": 10**5, "c": 4, "eta": "ramp", "replicates": 10}, jobs=1)
     assert found.summary.bound_status.item() == "violated"
     failed = set(found.checks.query("not passed").check)
     assert failed == {"below_bound", "below_packing_bound", "proof_partition", "direct_agrees"}
