@@ -129,7 +129,7 @@ def _name(value):
 
 def main():
     print(f"{RUNS} × {SHUFFLES} runs of {REPLICATES} replicates and {TEST_POINTS} test points\n")
-    found = joblib.Parallel(-1, verbose=5)(joblib.delayed(calibration)(*case) for case in CASES)
+    found = joblib.Parallel(-1)(joblib.delayed(calibration)(*case) for case in CASES)
     for rare in (False, True):
         print("Most runs allow for unseen events:\n" if rare else "Student's intervals:\n")
         header("cell", "truth", "covered", "width", "se")
