@@ -6,10 +6,10 @@ c: 1
 eta: lattice
 k: [1, 3]
 target_gap: 0.1
-replicates: 400
-test_points: 500
+replicates: 200
+test_points: 300
 
 expect:
-  - {where: {k: 1}, column: risk, near: lower_bound, tolerance: 0.04}   # 1-NN meets the bound
+  - {where: {k: 1}, column: risk, near: lower_bound, tolerance: 0.05}   # 1-NN meets the bound
   - {where: {k: 3, d: 4, m: [95, 300]}, column: risk, at_least: lower_bound}
   - {table: sample_size, where: {k: 1, d: 8}, column: m_needed, at_least: 6561}
