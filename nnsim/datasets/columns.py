@@ -123,7 +123,8 @@ def classes_of(texts: pd.Series, title: str = "") -> tuple[Ints, list[str]]:
     return numbers[codes], names
 
 
-def check_classes(names: list[str], rows: int, title: str) -> None:
+def check_classes(names: list[str], labels: Ints, title: str) -> None:
+    rows = len(labels)
     if len(names) < 2:
         raise KeyFault("label", f"{title} has only one class, so there is nothing to learn")
     if len(names) == rows or len(names) > max(20, min(rows / 2, MOST_CLASSES)):
@@ -134,3 +135,7 @@ def check_classes(names: list[str], rows: int, title: str) -> None:
         )
     for name in set(names) & set(MISSING):
         log.warning("%s: %s is taken for a class; a missing label is empty or ?", title, name)
+    if len(lone := np.flatnonzero(np.bincount(labels) == 1)):
+        log.warning(
+            "%s: only one row is of class %s; is it misspelt?", title, shorten(names[lone[0]])
+        )

@@ -122,7 +122,7 @@ def read(request: Request, parsed: Parsed | None = None) -> Dataset:
             )
     label_title = title(parsed, parsed.label)
     labels, names = columns.classes_of(frame[parsed.label][complete], label_title)
-    columns.check_classes(names, len(labels), label_title)
+    columns.check_classes(names, labels, label_title)
     if sum(block.shape[1] for block in blocks) > MOST_COLUMNS:
         raise KeyFault("features", f"there are over {MOST_COLUMNS:,}, which is the limit")
     return _described(request, Dataset.of(np.hstack(blocks), labels), names, int((~complete).sum()))
@@ -175,8 +175,7 @@ def _check_text(request: Request, parsed: Parsed, place: int, texts: pd.Series) 
         raise KeyFault(
             "text",
             f"{where}: {shorten(texts.iloc[0])} is not a number. Write `text: one_hot` to "
-            "give each "
-            "value a feature of its own, or leave the column out with ignore",
+            "give each value a feature of its own, or leave the column out with ignore",
             "one_hot",
         )
     if kinds > _MANY_KINDS:

@@ -136,8 +136,9 @@ def test_a_huge_file_is_refused_unread(monkeypatch):
         (with_column("", range(24)), "column 1 looks like an ID"),
         (with_column("code", [1000 + 97 * min(i, 21) for i in range(24)]), "looks like an ID"),
         (CLEAN + ROWS[0], "1 exact copy"),
+        (CLEAN.replace("yes", "yes.", 1), "only one row is of class yes.; is it misspelt?"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_doubt_gets_a_warning(caplog, text, words):
     read(CLEAN)
