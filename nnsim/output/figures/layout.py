@@ -100,7 +100,7 @@ def _order(description: Description, table: pd.DataFrame, column: str) -> pd.Ind
             values if is_numeric_dtype(values) else pd.Series(values.factorize()[0], values.index)
         )
 
-    return keys.sort_values(list(keys), key=ranks, kind="stable").index
+    return keys.sort_values(keys.columns.to_list(), key=ranks, kind="stable").index
 
 
 def axis_label(description: Description, table: str, column: str) -> str:
