@@ -36,7 +36,11 @@ GROUPS = {
     "k, paired": {"eta": "logistic", "c": 2, "k": [5, 7, 9, 11, 13], "m": 30, "engine": "draw"},
     "marginals, unpaired": {"marginal": ["uniform", "normal"], "m": 20, "engine": "draw"},
     "metrics, nearly tied": {"metric": ["euclidean", "manhattan", "chebyshev"], "m": 1e6},
-    "erm": {"experiment": "erm", "hypothesis_class": {"family": "histogram", "size": [3, 4, 5]}},
+    "erm": {"experiment": "erm", "hypothesis_class": {"family": "histogram", "size": [4, 5, 6]}},
+    "erm, a baseline that rarely errs": {
+        "experiment": "erm",
+        "hypothesis_class": {"family": "histogram", "size": [3, 4, 5]},
+    },
 }
 
 
@@ -52,8 +56,12 @@ def _rows(config):
 
 
 def _calibration(estimates, truth):
+    """Of the runs that give an interval: its coverage, its width, and their share."""
     value, _, lo, hi = np.array(estimates).T
-    return np.mean((lo <= truth) & (truth <= hi)), np.mean(hi - lo) / (2 * 1.96 * value.std())
+    given = ~np.isnan(lo)
+    lo, hi = lo[given], hi[given]
+    covered, width = np.mean((lo <= truth) & (truth <= hi)), np.mean(hi - lo)
+    return covered, width / (2 * 1.96 * value.std()), given.mean()
 
 
 def _needed(config):
@@ -103,9 +111,9 @@ def calibration():
             (c, name, *one)
             for c, one in zip(("difference", "excess_ratio"), intervals, strict=True)
         ]
-    header("column", "study", "covered", "width")
-    for column, name, covered, width in lines:
-        row(f"`{column}`", name, f"{covered:.1%}", f"{width:.2f}")
+    header("column", "study", "covered", "width", "runs with an interval")
+    for column, name, covered, width, given in lines:
+        row(f"`{column}`", name, f"{covered:.1%}", f"{width:.2f}", f"{given:.0%}")
     print()
     target("least % covered", 100 * min(line[2] for line in lines), at_least=92)
     target("largest width", max(line[3] for line in lines), at_most=1.5)
