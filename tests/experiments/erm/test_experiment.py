@@ -231,7 +231,7 @@ def test_a_settled_choice_is_not_certainty():
 
 
 def test_the_cost_of_another_choice_is_taken_from_those_seen_and_not_from_rounding():
-    study = load({"experiment": "erm", "m": 250, "eta": "ramp", "c": 0.5})
+    study = load({"experiment": "erm", "m": 250, "eta": "ramp", "hypothesis_class": "histogram"})
     rows = np.tile([0.25, 0.3, 0.1], (50, 1))
     rows[::2, 1] = 0.1 + 0.2  # a tie between two hypotheses
     assert study.experiment.estimates(study.cells[0], rows)["risk"].se == pytest.approx(0.2 / 50)
