@@ -127,7 +127,7 @@ class Power:
 
 def spell(value: object) -> str:
     """A value as it stands in a label: 2 for 2.0, and text as it is."""
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 @lru_cache(maxsize=4096)
@@ -144,7 +144,7 @@ def _power(m: int, power: Fraction, scale: Fraction) -> Decimal:
 def as_fraction(value: float) -> Fraction:
     """The fraction that a float stands for: 2/3 for 0.6666666666666666."""
     simple = Fraction(value).limit_denominator(10**6)
-    return simple if isinstance(value, int) or float(simple) == value else Fraction(repr(value))
+    return simple if isinstance(value, int) or float(simple) == value else Fraction(str(value))
 
 
 def _short(bound: float) -> str:
