@@ -4,7 +4,7 @@ d: 8
 c: 0.4
 eta: ramp
 grids:
-  - {marginal: {family: flat, dim: [1, 2, 4]}, m: {from: 100, to: 1e18, points: 9}}
+  - {marginal: {family: flat, dim: [1, 2, 4]}, m: {from: 100, to: 1e6, points: 5}}
   - {marginal: sphere, m: {from: 10, to: 300, points: 5}}
   - {marginal: {family: flat, dim: 2, jitter: 0.2}, m: {from: 10, to: 10000, points: 7}}
 replicates: 400
