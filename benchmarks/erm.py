@@ -7,7 +7,9 @@ from benchmarks.common import measure, repeat, target
 
 def _nnsim(m, size):
     thresholds = {"family": "thresholds", "size": size}
-    return measure({"experiment": "erm", "m": m, "hypothesis_class": thresholds}).seconds
+    return measure(
+        {"experiment": "erm", "m": m, "hypothesis_class": thresholds}, column="risk"
+    ).seconds
 
 
 def main():
