@@ -1,0 +1,167 @@
+"""The reference in any d: a plain loop over real training sets, which uses eta at test points."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import distance
+
+from referee.populations import Population, evaluate
+from referee.values import (
+    Values,
+    binomial_vote,
+    has_binomial_vote,
+    means_of,
+    rank_weights,
+    regrets,
+    rule_of,
+)
+
+Config = dict[str, Any]
+
+_METRICS = {"euclidean": "euclidean", "manhattan": "cityblock", "chebyshev": "chebyshev"}
+_DISTANCES = 1.2e7  # that one reference computes, at an effort of 1
+
+
+def _sizes(config: Config, effort: float) -> tuple[int, int]:
+    """The numbers of training sets, and of test points for each."""
+    pairs = effort * _DISTANCES / (config["m"] * (1 + config["d"] / 20))
+    sets = int(np.clip(pairs / 200, 40, 200 * effort))
+    return sets, int(np.clip(pairs / sets, 40, 400))
+
+
+def _distances(config: Config, queries: np.ndarray, x: np.ndarray) -> np.ndarray:
+    metric = config.get("metric", "euclidean")
+    if isinstance(metric, dict):
+        return distance.cdist(queries, x, "minkowski", p=metric["p"])
+    return distance.cdist(queries, x, _METRICS[metric])
+
+
+def _weighted_mean(
+    population: Population, config: Config, queries: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """Of the rows of y, by the rule's weights at each query."""
+    rule, by_rank, distances = rule_of(config), rank_weights(config), _distances(config, queries, x)
+    if rule["family"] == "kernel":
+        squares = (distances / rule["bandwidth"]) ** 2
+        weights = np.exp(squares.min(axis=1, keepdims=True) - squares)
+        return weights @ y / weights.sum(axis=1, keepdims=True)
+    k = config.get("k", 1) if by_rank is None else len(by_rank)
+    if rule["family"] == "local_knn":
+        counts = rule["factor"] * (len(x) * population.density(queries)) ** (4 / (x.shape[1] + 4))
+        counts = np.floor(counts + 1e-9).clip(1, len(x))[:, None]
+        k = int(counts.max())
+    nearest = np.argpartition(distances, k - 1, axis=1)[:, :k]
+    nearest = np.take_along_axis(nearest, np.take_along_axis(distances, nearest, 1).argsort(), 1)
+    if rule["family"] == "local_knn":
+        weights = 1.0 * (np.arange(k) < counts)
+    elif rule["family"] == "distance_weighted":
+        weights = np.take_along_axis(distances, nearest, 1).clip(1e-60) ** -rule["power"]
+    else:
+        weights = np.broadcast_to(by_rank, nearest.shape)
+    return np.einsum("qk,qkj->qj", weights / weights.sum(axis=1, keepdims=True), y[nearest])
+
+
+def _by_part(
+    population: Population, config: Config, queries: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    splits = config.get("splits", 1)
+    parts = np.arange(len(x) // splits * splits).reshape(splits, -1)
+    return np.array([_weighted_mean(population, config, queries, x[p], y[p]) for p in parts])
+
+
+def _winners(shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One-hot, with ties settled at random."""
+    return np.eye(shares.shape[-1])[(shares + 1e-11 * rng.random(shares.shape)).argmax(axis=-1)]
+
+
+def classification(
+    population: Population, config: Config, rng: np.random.Generator, effort: float = 1
+) -> Values:
+    sets, count = _sizes(config, effort)
+    measures, one_hot = config.get("measures", ()), np.eye(population.classes)
+
+    def vote_shares(queries: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        shares = _by_part(population, config, queries, x, one_hot[y])
+        if len(shares) > 1 and config.get("combine", "vote") == "vote":
+            shares = _winners(shares, rng)
+        return shares.mean(axis=0)
+
+    batches, missed, priors = [], [], []
+    for _ in range(sets):
+        x, y = population.training_set(rng, config)
+        queries, weights = population.test_points(rng, count)
+        truth, shares = population.probabilities(queries), vote_shares(queries, x, y)
+        predicted = _winners(shares, rng)
+        batch = {"excess_risk": weights @ regrets(truth, predicted)}
+        if "brier" in measures:
+            errors = (shares - truth) ** 2 + truth * (1 - truth)
+            batch["brier"] = weights @ errors.sum(axis=1) / (2 if population.classes == 2 else 1)
+        if "instability" in measures:
+            other = _winners(vote_shares(queries, *population.training_set(rng, config)), rng)
+            batch["instability"] = weights @ (1 - (predicted * other).sum(axis=1))
+        if config.get("train_error"):
+            again = _winners(vote_shares(x[:count], x, y), rng).argmax(axis=1)
+            batch["train_error"] = np.mean(again != y[:count])
+        if config.get("splits", 1) == 1 and _has_light_tails(population):
+            few = slice(None, None, 4)
+            nearest = _distances(config, queries[few], x).min(axis=1)
+            if len(population.components) == 1:
+                batch["nn_distance"] = nearest.mean()
+        batches.append(batch)
+        missed.append(weights @ (truth * (1 - predicted)))
+        priors.append(weights @ truth)
+    if "balanced_error" in measures:
+        prior, rates = np.mean(priors, axis=0), np.sum(missed, axis=0) / np.sum(priors, axis=0)
+        for batch, own, share in zip(batches, missed, priors, strict=True):  # the delta method
+            batch["balanced_error"] = np.mean(rates + (own - rates * share) / prior)
+    return _limits(population, config, rng) | means_of(batches, 1 / (sets * count))
+
+
+def _has_light_tails(population: Population) -> bool:
+    """Otherwise a mean distance converges too slowly for this loop to judge it."""
+    low, first, third, high = population.components[0].law.ppf([1e-6, 0.25, 0.75, 1 - 1e-6])
+    return high - low < 10 * (third - first)
+
+
+def _limits(population: Population, config: Config, rng: np.random.Generator) -> Values:
+    batches, count = [], 20_000 // (4 + population.d)
+    for _ in range(40):
+        x, weights = population.test_points(rng, count)
+        truth = population.probabilities(x)
+        batch = {"bayes_risk": weights @ (1 - truth.max(axis=1))}
+        if has_binomial_vote(config, population.classes):
+            above = weights @ regrets(truth, binomial_vote(truth, config))
+            batch["asymptotic_risk"] = batch["bayes_risk"] + above
+        batches.append(batch)
+    return means_of(batches, 1 / (40 * count))
+
+
+def regression(
+    population: Population, config: Config, rng: np.random.Generator, effort: float = 1
+) -> Values:
+    sets, count = _sizes(config, effort / 2)
+    (f,), noise, point = population.formulas, str(config.get("noise", 1)), config.get("test_point")
+    if point is not None:
+        sets = int(np.clip(effort * 2e6 / config["m"] / config["d"], 200, 2000))
+
+    def errors(queries: np.ndarray) -> np.ndarray:
+        x = population.points(rng, [config["m"]])
+        y = evaluate(f, x) + evaluate(noise, x) * rng.standard_normal(len(x))
+        fits = _by_part(population, config, queries, x, y[:, None])
+        return fits.mean(axis=0)[:, 0] - evaluate(f, queries)
+
+    batches = []
+    for _ in range(sets):
+        queries = population.points(rng, [count])
+        if point is not None:
+            queries = np.full((1, population.d), float(point))
+        first, second = errors(queries), errors(queries)
+        batches.append(
+            {
+                "excess_mse": np.mean(first**2 + second**2) / 2,
+                "bias2": np.mean(first * second),
+                "variance": np.mean((first - second) ** 2) / 2,
+                "noise_variance": np.mean(evaluate(noise, queries) ** 2),
+            }
+        )
+    return means_of(batches)

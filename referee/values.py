@@ -1,0 +1,91 @@
+"""A reference value, and the definitions that every reference shares."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+
+class Value(NamedTuple):
+    mean: float
+    se: float = 0.0
+
+    def plus(self, other: "Value", sign: int = 1) -> "Value":
+        return Value(self.mean + sign * other.mean, math.hypot(self.se, other.se))
+
+
+Values = dict[str, Value]  # by column of summary.csv
+
+
+def means_of(batches: Sequence[Mapping[str, float]], least_se: float = 0.0) -> Values:
+    """`least_se` is what one event adds, since the batches may have met none."""
+    columns = {name: np.array([batch[name] for batch in batches]) for name in batches[0]}
+    return {
+        name: Value(float(values.mean()), max(float(stats.sem(values)), least_se))
+        for name, values in columns.items()
+    }
+
+
+def rank_weights(config: Mapping[str, Any]) -> np.ndarray | None:
+    """Those of the config's rule, nearest first, if they depend on rank alone."""
+    rule, k, d = rule_of(config), config.get("k", 1), config["d"]
+    ranks = np.arange(1, k + 1)
+    match rule["family"]:
+        case "knn":
+            return np.ones(k)
+        case "optimal_weights":
+            rises = ranks ** (1 + 2 / d) - (ranks - 1) ** (1 + 2 / d)
+            return 1 + d / 2 - d * rises / (2 * k ** (2 / d))
+        case "bagged":
+            return (1 - rule["ratio"]) ** np.arange(
+                min(config["m"] // config.get("splits", 1), 200)
+            )
+    return None
+
+
+def rule_of(config: Mapping[str, Any]) -> dict[str, Any]:
+    rule = config.get("rule", "knn")
+    return {"family": rule} if isinstance(rule, str) else rule
+
+
+def majority(k: int, chance: np.ndarray) -> np.ndarray:
+    """P(most of k independent labels are 1), with a fair coin for a tie."""
+    chance = np.clip(chance, 0, 1)
+    return (stats.binom.sf(k // 2, k, chance) + stats.binom.sf((k - 1) // 2, k, chance)) / 2
+
+
+def with_noise(probabilities: np.ndarray, config: Mapping[str, Any]) -> np.ndarray:
+    noise = config.get("label_noise", 0)
+    return (1 - noise) * probabilities + noise * (1 - probabilities) / (probabilities.shape[-1] - 1)
+
+
+def has_binomial_vote(config: Mapping[str, Any], classes: int) -> bool:
+    is_knn = rule_of(config)["family"] == "knn" and config.get("splits", 1) == 1
+    return is_knn and (classes == 2 or config.get("k", 1) == 1)
+
+
+def binomial_vote(shares: np.ndarray, config: Mapping[str, Any]) -> np.ndarray:
+    """P(each class wins), if each of the k true labels has these chances."""
+    k, noisy = config.get("k", 1), with_noise(shares, config)
+    return noisy if k == 1 else majority(k, noisy)
+
+
+def regrets(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The risk less the Bayes risk at each point. Both have the classes on a last axis."""
+    return ((truth.max(axis=-1, keepdims=True) - truth) * predicted).sum(axis=-1)
+
+
+def with_sums(values: Values) -> Values:
+    """With the columns that follow from the others."""
+    found = dict(values)
+    if "excess_risk" in found and "bayes_risk" in found:
+        found.setdefault("risk", found["bayes_risk"].plus(found["excess_risk"]))
+    if "risk" in found:
+        found["test_error"] = found["risk"]
+    if "risk" in found and "asymptotic_risk" in found:
+        found.setdefault("gap", found["risk"].plus(found["asymptotic_risk"], -1))
+    if "excess_mse" in found and "noise_variance" in found:
+        found["mse"] = found["noise_variance"].plus(found["excess_mse"])
+    return found
