@@ -65,6 +65,12 @@ def row_of(text, **more):
     return row
 
 
+def mixture(*components):
+    """An eta in YAML's flow style. Each component is its class, and then any other keys."""
+    listed = ", ".join(f"c{n}: {{class: {one}}}" for n, one in enumerate(components))
+    return f"eta: {{family: mixture, components: {{{listed}}}}}"
+
+
 def assert_near(row, column, truth, power):
     """Within 4.5 standard errors, which must be small enough to notice an error of `power`."""
     value, se = getattr(row, column), getattr(row, f"{column}_se")

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
 
 from nnsim.arrays import Floats, Ints
 from nnsim.distributions.components import Block, Component, MixtureMarginal
+from nnsim.distributions.quantiles import Tail
 from nnsim.distributions.scipy_laws import Law, quantile_table
 from nnsim.errors import RunError
 
@@ -41,7 +41,7 @@ def sample(
         kept=np.empty((k, d + 1)),
         boxes=np.empty((_DEPTH, 5, d)),
         nodes=np.empty((_DEPTH, 2), np.int64),
-        axes=np.empty((d, 6)),
+        axes=np.empty((d, 7)),
         vectors=np.zeros((3, d)),
     )
     done = 0
@@ -99,18 +99,18 @@ def _laws(mixture: MixtureMarginal, d: int) -> "Laws":
             keys = ((block.law.name, shapes) for shapes in block.law.shapes(own.stop - own.start))
             table[c, own] = [numbers.setdefault(key, len(numbers)) for key in keys]
     is_rotated = [any(block.correlation for block in c.blocks) for c in mixture.components]
-    tables = np.array([_cubics(*key) for key in numbers])
-    return Laws(tables, table, scales, rotations, np.array(is_rotated, int))
+    pieces, index = _packed([tail for key in numbers for tail in quantile_table(*key)])
+    index = index.reshape(len(numbers), 2, -1)
+    return Laws(pieces, index, table, scales, rotations, np.array(is_rotated, int))
 
 
-@lru_cache(maxsize=256)
-def _cubics(name: str, shapes: tuple[float, ...]) -> Floats:
-    from scipy.interpolate import CubicSpline
+def _packed(tails: list[Tail]) -> tuple[Floats, Ints]:
+    """The pieces of all these tails in one array, and each one's index into it."""
+    from nnsim.direct.tree_kernel import BUCKET, BUCKETS
 
-    from nnsim.direct.tree_kernel import KNOTS, LOG_STEP
-
-    knots = np.arange(KNOTS + 1)
-    scores = special.ndtri(np.exp(-LOG_STEP * knots) / 2)
-    quantiles = (lambda z: z) if name == "norm" else quantile_table(name, shapes)
-    tails = (quantiles(scores), -quantiles(-scores))
-    return np.array([CubicSpline(knots, tail).c.T for tail in tails])
+    starts = np.append(BUCKET * np.arange(BUCKETS - 1), np.inf)
+    pieces, index = list[Floats](), list[Ints]()
+    for depths, cubics, _ in tails:
+        index.append(sum(map(len, pieces)) + depths.searchsorted(starts, "right") - 1)
+        pieces.append(np.column_stack([cubics, depths, np.diff(depths, append=depths[-1] + 0.1)]))
+    return np.vstack(pieces), np.array(index)

@@ -16,9 +16,9 @@ from nnsim.jit import inlined, kernel
 from nnsim.search.heap import distance, replace_worst, sort_heap
 from nnsim.stats.variates import gamma, uniform
 
-LOG_STEP, KNOTS = 0.04, 1090  # of a table of quantiles against log(1/2) - log(level)
+BUCKET, BUCKETS = 1 / 32, 1400  # the index of a quantile table: its step in depth, and its length
 _LEAF = 5
-_LINEAR = 1e-6  # for a change of level this small beside the level, quantiles are linear
+_LINEAR = 1e-5  # over this share of a piece of its table, a quantile is linear
 _NODES_PER_CALL, MOST_NODES = 1 << 18, 1 << 26
 _LOW, _HIGH, _LOW_OFFSET, _HIGH_OFFSET, _SPREAD = range(5)  # the rows of a box
 
@@ -26,7 +26,8 @@ _LOW, _HIGH, _LOW_OFFSET, _HIGH_OFFSET, _SPREAD = range(5)  # the rows of a box
 class Laws(NamedTuple):
     """Each component's independent coordinates, by (component, axis)."""
 
-    tables: Floats  # (law, tail, knot, coefficient): cubics; the upper tail's has its sign turned
+    pieces: Floats  # of all the quantile tables: a cubic's coefficients, its start and its width
+    buckets: Ints  # (law, tail, bucket): the piece in which the bucket starts
     table: Ints
     scales: Floats
     rotations: Floats  # (component, coordinate, axis)
@@ -54,30 +55,35 @@ class Work(NamedTuple):
     kept: Floats  # (slot, coordinate and then component)
     boxes: Floats  # the stack, as (depth, row, axis)
     nodes: Ints  # (depth, count and the axis of its median point, or -1)
-    axes: Floats  # (axis; the query's level, tail, quantile, slope, table and scale)
+    axes: Floats  # (axis; the query's level, tail, quantile, slope, table, scale and linear range)
     vectors: Floats  # three of scratch space; the last stays 0
 
 
 @inlined
-def _tail_quantile(tables: Floats, law: int, tail: int, level: float) -> tuple[float, float]:
-    """And its derivative."""
-    place = min((-math.log(2 * max(level, 1e-300))) / LOG_STEP, KNOTS - 1e-9)
-    knot = int(max(place, 0.0))
-    t, c = place - knot, tables[law, tail, knot]
+def _tail_quantile(laws: Laws, law: int, tail: int, level: float) -> tuple[float, float, float]:
+    """And its derivative, and the width of its piece."""
+    depth = max(-math.log(2 * max(level, 1e-300)), 0.0)
+    bucket = min(int(depth / BUCKET), BUCKETS - 2)
+    first, last = laws.buckets[law, tail, bucket], laws.buckets[law, tail, bucket + 1]
+    while first < last:
+        middle = (first + last + 1) // 2
+        first, last = (middle, last) if laws.pieces[middle, 4] <= depth else (first, middle - 1)
+    c = laws.pieces[first]
+    t = depth - c[4]
     value = ((c[0] * t + c[1]) * t + c[2]) * t + c[3]
-    return value, -((3 * c[0] * t + 2 * c[1]) * t + c[2]) / (LOG_STEP * level)
+    return value, -((3 * c[0] * t + 2 * c[1]) * t + c[2]) / level, c[5]
 
 
 @inlined
 def _offset(laws: Laws, axis: Floats, change: float) -> float:
     """Of the quantile at the query's level plus this change, along the mirrored axis."""
     level, tail, law = axis[0], int(axis[1]), int(axis[4])
-    if abs(change) < _LINEAR * level:
+    if abs(change) < axis[6]:
         return float(change * axis[3] * axis[5])
     if level + change <= 0.5:
-        quantile = _tail_quantile(laws.tables, law, tail, level + change)[0]
+        quantile = _tail_quantile(laws, law, tail, level + change)[0]
     else:
-        quantile = -_tail_quantile(laws.tables, law, 1 - tail, (1 - level) - change)[0]
+        quantile = -_tail_quantile(laws, law, 1 - tail, (1 - level) - change)[0]
     return float((quantile - axis[2]) * axis[5])
 
 
@@ -103,8 +109,10 @@ def _plant(laws: Laws, queries: Queries, work: Work, query: int, component: int)
         axis, law = work.axes[j], laws.table[component, j]
         level, tail = queries.levels[query, component, j], queries.is_upper[query, component, j]
         if level > 1e-18:
-            axis[2], axis[3] = _tail_quantile(laws.tables, law, tail, level)
+            axis[2], axis[3], width = _tail_quantile(laws, law, tail, level)
+            axis[6] = max(_LINEAR * width, 1e-14) * level
         else:  # it is outside the support, or as good as
+            axis[6] = 0.0
             level, axis[2] = 0.0, queries.standardised[query, component, j] * (1 - 2 * tail)
         axis[0], axis[1], axis[4], axis[5] = level, tail, law, laws.scales[component, j]
         box[_LOW, j], box[_HIGH, j] = -level, 1 - level

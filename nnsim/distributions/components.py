@@ -15,6 +15,9 @@ from nnsim.distributions.marginals import Marginal, in_fixed_blocks
 from nnsim.distributions.quadrature import MOST_SOBOL_DIMENSIONS, sobol_sequence
 from nnsim.distributions.scipy_laws import Law, ScipyMarginal
 from nnsim.parameters import as_fraction
+from nnsim.stats.streams import fixed
+
+_LEAST_SHARE = 0.4  # of an equal one
 
 
 class Block(NamedTuple):
@@ -49,7 +52,8 @@ class Block(NamedTuple):
     def squared_scores(self, points: Floats) -> Floats:
         x, r = points[..., self.start : self.stop], self.correlation
         if self.law.name != "norm":
-            z = special.ndtri(self.law.tails(x, self.law.is_upper(x)).clip(1e-300))
+            levels = self.law.tails(x, self.law.is_upper(x))
+            z = np.where(levels > self.law.least_level, special.ndtri(levels), np.inf)
         else:
             z = (x - self.law.values["loc"]) / self.law.values["scale"]
         if r:
@@ -75,7 +79,7 @@ class Component(NamedTuple):
         return np.hstack(parts) if len(parts) > 1 else parts[0]
 
     def squared_scores(self, x: Floats) -> Floats:
-        """The squared length of the scores that give each point."""
+        """The squared length of the scores that give each point; infinite if none do."""
         return np.asarray(sum(block.squared_scores(x) for block in self.blocks))
 
     @property
@@ -109,6 +113,12 @@ class MixtureMarginal(Marginal):
     def weights(self) -> Floats:
         weights = np.array([component.weight for component in self.components])
         return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def sampling_shares(self) -> Floats:
+        """For importance sampling, which must meet every component however light it is."""
+        shares = np.maximum(self.weights, _LEAST_SHARE / len(self.weights))
+        return self.weights if (shares == self.weights).all() else shares / shares.sum()
 
     @property
     def labels(self) -> Ints:
@@ -213,9 +223,10 @@ class MixtureMarginal(Marginal):
 
     def integration_points(self, d: int, batch: int) -> Callable[[int], Floats]:
         """The first Sobol coordinate picks the component, which stratifies them."""
+        edges, rng = self.sampling_shares.cumsum()[:-1], fixed("limits", self, d, batch)
         if d > MOST_SOBOL_DIMENSIONS:
-            return super().integration_points(d, batch)
-        sobol, edges = sobol_sequence(d + 1, batch), self.weights.cumsum()[:-1]
+            return lambda n: self._of_components(rng, edges.searchsorted(rng.random(n)), d)
+        sobol = sobol_sequence(d + 1, batch)
 
         def read(n: int) -> Floats:
             u = sobol(n).clip(2.0**-53)
@@ -227,6 +238,18 @@ class MixtureMarginal(Marginal):
 
         return read
 
+    def integration_weights(self, x: Floats) -> Floats:
+        if self.sampling_shares is self.weights:
+            return super().integration_weights(x)
+        parts = special.softmax(self.log_parts(x), axis=0)
+        return np.asarray(1 / np.einsum("c,cp->p", self.sampling_shares / self.weights, parts))
+
+    @property
+    def largest_weighted_risk(self) -> float:
+        """Of one of those points. Votes go wrong only as often as the rarer classes occur."""
+        is_rarer = self.labels != np.bincount(self.labels, self.weights).argmax()
+        return min(float((self.weights / self.sampling_shares)[is_rarer].max()), 0.5)
+
     @property
     def laws(self) -> set[Law]:
         return {block.law for component in self.components for block in component.blocks}
@@ -236,6 +259,17 @@ class MixtureMarginal(Marginal):
 
     def has_mean(self, d: int) -> bool:
         return all(law.name == "norm" or law.has_mean for law in self.laws)
+
+    def refusal(self) -> str | None:
+        return min(filter(None, (law.refusal() for law in self.laws)), default=None)
+
+    @property
+    def quadrature_error(self) -> float:
+        return max(law.quadrature_error for law in self.laws)
+
+    def numerical_error(self, m: float) -> float:
+        errors = [max(b.law.numerical_error(m) for b in one.blocks) for one in self.components]
+        return float((self.weights * errors).sum())
 
     def tail_length(self, far: float, near: float) -> float:
         levels = np.array([far, near, 1 - near, 1 - far]).clip(2.0**-53, 1 - 2.0**-53)[:, None]

@@ -150,9 +150,36 @@ class Marginal(Family):
         rng = fixed("limits", self, d, batch)
         return lambda n: self.sample(rng, n, d)
 
+    def integration_weights(self, x: Floats) -> Floats:
+        """The importance weights of those points."""
+        return np.broadcast_to(1.0, len(x))
+
+    @property
+    def largest_weighted_risk(self) -> float:
+        """Roughly, the most that one of them adds to a Bayes risk or a limit."""
+        return 0.5
+
     def has_mean(self, d: int) -> bool:
         """Without one, the mean distance to a neighbour is infinite."""
         return True
+
+    def refusal(self) -> str | None:
+        """Why nnsim cannot compute with it, although it exists."""
+        return None
+
+    def precise_ppf(self, u: Floats) -> Floats:
+        """Of the `coordinate_law`, with all its digits, for quadrature."""
+        assert self.coordinate_law
+        return self.coordinate_law.ppf(u)
+
+    @property
+    def quadrature_error(self) -> float:
+        """What those quantiles may still add to the error of an integral."""
+        return 0.0
+
+    def numerical_error(self, m: float) -> float:
+        """The share of test points whose m training points are lost to rounding, or to a table."""
+        return 0.0
 
     def tail_length(self, far: float, near: float) -> float:
         """At d = 1: the length between these two tail probabilities, both tails together."""

@@ -1,5 +1,6 @@
 """scipy.stats' continuous distributions, as the laws of independent coordinates."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,12 +12,31 @@ from scipy import special
 
 from nnsim.arrays import Bools, Floats
 from nnsim.distributions.marginals import Product, in_fixed_blocks
+from nnsim.distributions.quantiles import (
+    LARGEST_COORDINATE,
+    LEAST_LEVEL,
+    NoTable,
+    QuantileTable,
+    tabulate,
+)
 from nnsim.errors import RunError
+from nnsim.notices import ignoring
 from nnsim.registry import OpenFamily
+
+log = logging.getLogger("nnsim")
 
 TABLE_REACH = 9.0  # normal scores: the quantiles past it have a probability of 1e-19
 _LOST_DIGITS = 1e-3  # a difference of probabilities that is this small beside them is integrated
+_TABLE_DIGITS = 1e-8  # the error of a level between the table's knots
+_MOST_ROUNDING = 1e-6  # the probability between two neighbouring floats
 
+# scipy integrates or solves for each value of these, so their table stands in for it everywhere.
+_SLOW = (
+    *("gausshyper", "genhyperbolic", "geninvgauss", "irwinhall", "ksone", "kstwo"),
+    *("levy_stable", "norminvgauss", "rel_breitwigner", "studentized_range"),
+)
+# scipy's own repeats along the whole line. A coordinate takes one period of it.
+_ON_THE_LINE = {"vonmises": "vonmises_line"}
 
 # The standard log densities of the commonest laws, which scipy's checks make ten times as slow.
 _LOG_DENSITIES: dict[str, Callable[..., Floats]] = {
@@ -54,7 +74,8 @@ class Law:
 
     @classmethod
     def of(cls, name: str, parameters: Mapping[str, Any]) -> "Law":
-        return cls(name, tuple(sorted(({"loc": 0.0, "scale": 1.0} | dict(parameters)).items())))
+        values = {"loc": 0.0, "scale": 1.0} | dict(parameters)
+        return cls(_ON_THE_LINE.get(name, name), tuple(sorted(values.items())))
 
     @cached_property
     def values(self) -> dict[str, Floats]:
@@ -76,24 +97,75 @@ class Law:
         return bool(np.isfinite(self.call("support")).any())
 
     @property
+    def _count(self) -> int:
+        """Of the coordinates that it tells apart."""
+        return max(value.size for value in self.values.values())
+
+    def _at_scores(self, *scores: float) -> Floats:
+        return self.from_scores(np.array(scores)[:, None].repeat(self._count, axis=1))
+
+    @property
     def has_mean(self) -> bool:
         """Judged by its tails, since scipy may integrate for long: x·P(|X| > x) must fall."""
         near, far = (
-            np.abs(
-                [self.call(method, tail) - self.values["loc"] for method in ("ppf", "isf")]
-            ).max()
-            * tail
-            for tail in (1e-5, 1e-8)
+            np.abs(self._at_scores(score, -score) - self.values["loc"]).max() * special.ndtr(-score)
+            for score in (4.2, 5.6)
         )
         return bool(far < 0.9 * near)
 
-    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+    @cached_property
+    def rounding(self) -> float:
+        """Roughly, the probability between two neighbouring floats."""
+        first, third = self._at_scores(-0.67, 0.67)
+        spacing = np.spacing(np.maximum(np.abs(first), np.abs(third)))
+        return float((spacing / np.maximum(third - first, spacing)).max())
+
+    @cached_property
+    def table_error(self) -> float:
+        """The most by which a probability may be off, where its quantiles are used."""
         if self.name == "norm":
-            return self.values["loc"] + self.values["scale"] * rng.standard_normal((n, d))
-        x = self.call("rvs", size=(n, d), random_state=rng)
-        if x.size and not np.abs(x).max() < 1e100:
+            return 0.0
+        return max(quantile_table(self.name, one).error for one in set(self.shapes(self._count)))
+
+    @property
+    def quadrature_error(self) -> float:
+        return self.table_error + self.rounding + _TABLE_DIGITS * (self.name in _SLOW)
+
+    @cached_property
+    def least_level(self) -> float:
+        """Of a tail, past which its quantiles and its CDF may not match."""
+        shapes = set(self.shapes(self._count))
+        tails = (tail for one in shapes for tail in quantile_table(self.name, one))
+        ends = (min(math.exp(-tail.depths[-1]) / 2, 1e-12) for tail in tails)
+        return 1.01 * max(*ends, self.table_error, LEAST_LEVEL)
+
+    def numerical_error(self, m: float) -> float:
+        """As `Marginal.numerical_error`. A far tail counts only if training points may reach it."""
+        return self.rounding + self.table_error * min(1, 1000 * m * self.table_error)
+
+    def refusal(self) -> str | None:
+        scale = self.values["scale"]
+        if scale.min() < 1 / LARGEST_COORDINATE:
+            return f"{self.name} needs a scale of at least 1e-100, or squared distances underflow"
+        try:
+            self.table_error  # noqa: B018  (it builds the tables)
+        except NoTable as reason:
+            return f"nnsim cannot use scipy's {self.name} with these parameters: {reason}"
+        if self.rounding > _MOST_ROUNDING:
+            return (
+                f"{self.name} is so narrow beside its distance from 0 that floats merge its points"
+            )
+        return None
+
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        if self.name == "norm" or self.name in _SLOW:
+            return self.from_scores(rng.standard_normal((n, d)))
+        # Moved and scaled here, since scipy would wrap a circular law's points around.
+        standard = Law.of(self.name, dict(self.parameters) | {"loc": 0.0, "scale": 1.0})
+        z = standard.call("rvs", size=(n, d), random_state=rng)
+        if z.size and not np.abs(z).max() < LARGEST_COORDINATE:
             raise RunError(f"{self.name} drew a coordinate past 1e100: its tails are too heavy")
-        return x
+        return np.asarray(z * self.values["scale"] + self.values["loc"])
 
     def log_density(self, x: Floats) -> Floats:
         """Of points with these coordinates on their last axis."""
@@ -112,6 +184,10 @@ class Law:
         return self.name in _LOG_DENSITIES
 
     def _log_densities(self, x: Floats) -> Floats:
+        if self.name in _SLOW:
+            density = self._from_table(x)[2] / self.values["scale"]
+            low, high = self.call("support")
+            return np.where((low <= x) & (x <= high), np.log(density.clip(1e-300)), -np.inf)
         if not self.is_quick:
             return self.call("logpdf", x)
         shapes = dict(self.values)
@@ -120,19 +196,38 @@ class Law:
             return _LOG_DENSITIES[self.name]((x - loc) / scale, **shapes) - np.log(scale)
 
     def quantiles(self, u: Floats) -> Floats:
-        """To about ten digits, from a table, since scipy's can take a microsecond or far more."""
         return self.from_scores(special.ndtri(u))
+
+    def precise_quantiles(self, u: Floats) -> Floats:
+        """For quadrature: a step of Newton's method takes the table's nine digits to all."""
+        x = self.quantiles(u)
+        if self.name == "norm" or self.name in _SLOW:
+            return x
+        is_upper = u > 0.5
+        with np.errstate(all="ignore"):
+            errors = (self.tails(x, is_upper) - np.minimum(u, 1 - u)) * np.where(is_upper, -1, 1)
+            steps = errors / np.exp(self._log_densities(x))
+        # The density must be nearly constant over the step, which fails beside a zero or a pole.
+        is_safe = np.abs(steps) < np.abs(self.quantiles(u + 1e-4 * np.minimum(u, 1 - u)) - x) / 100
+        return np.where(is_safe, x - steps, x)
 
     def from_scores(self, z: Floats) -> Floats:
         """The quantiles at the levels that these standard normal scores have."""
         if self.name != "norm":
-            shapes = self.shapes(z.shape[-1])
-            if len(set(shapes)) == 1:
-                z = quantile_table(self.name, shapes[0])(z)
-            else:
-                columns = [quantile_table(self.name, s)(z[..., j]) for j, s in enumerate(shapes)]
-                z = np.stack(columns, axis=-1)
+            z = self._by_table(lambda table, z: table.quantiles(special.ndtr(-np.abs(z)), z > 0), z)
         return np.asarray(self.values["loc"] + self.values["scale"] * z)
+
+    def _by_table(self, function: Callable[[QuantileTable, Floats], Floats], z: Floats) -> Floats:
+        """Each coordinate on the last axis goes to its own table."""
+        shapes = self.shapes(z.shape[-1])
+        if len(set(shapes)) == 1:
+            return function(quantile_table(self.name, shapes[0]), z)
+        tables = (quantile_table(self.name, one) for one in shapes)
+        return np.stack([function(table, z[..., j]) for j, table in enumerate(tables)], axis=-1)
+
+    def _from_table(self, x: Floats) -> Floats:
+        z = (x - self.values["loc"]) / self.values["scale"]
+        return self._by_table(QuantileTable.below_above_and_density, z)
 
     def shapes(self, count: int) -> list[tuple[float, ...]]:
         """The shape parameters of each of its coordinates."""
@@ -142,6 +237,9 @@ class Law:
 
     def tails(self, x: Floats, upper: Bools) -> Floats:
         """The probability below each coordinate, or above it where `upper`."""
+        if self.name in _SLOW:
+            below, above, _ = self._from_table(x)
+            return np.asarray(np.where(upper, above, below))
         z = (x - self.values["loc"]) / self.values["scale"]
         if self.name == "norm":
             return np.asarray(special.ndtr(np.where(upper, -z, z)))
@@ -163,23 +261,27 @@ class Law:
         masses = np.abs(above - below)
         if (short := masses <= _LOST_DIGITS * below).any():  # two-point Gauss quadrature
             nodes = (x + side * radius / math.sqrt(3) for side in (-1, 1))
-            masses = np.where(
-                short, radius * sum(np.exp(self._log_densities(t)) for t in nodes), masses
-            )
+            by_density = radius * sum(np.exp(self._log_densities(t)) for t in nodes)
+            # They differ by more than rounding only where the density has a pole or a zero.
+            agree = np.abs(by_density - masses) <= 1e-11 * below + 1e-6 * masses
+            masses = np.where(short & agree, by_density, masses)
         return masses
 
 
 @lru_cache(maxsize=256)
-def quantile_table(name: str, shapes: tuple[float, ...]) -> Callable[[Floats], Floats]:
-    """From a normal score to the quantile at that level, by cubic interpolation."""
-    from scipy.interpolate import CubicSpline
+def quantile_table(name: str, shapes: tuple[float, ...]) -> QuantileTable:
+    def report(share: float) -> None:
+        if name in _SLOW:
+            log.info(
+                "tabulating %s, which scipy is slow to compute: %.0f%% done", name, 100 * share
+            )
 
-    law, z = getattr(scipy_stats(), name)(*shapes), np.linspace(-TABLE_REACH, TABLE_REACH, 2001)
-    with np.errstate(all="ignore"):
-        x = np.concatenate([law.ppf(special.ndtr(z[z < 0])), law.isf(special.ndtr(-z[z >= 0]))])
-    spline = CubicSpline(z[np.isfinite(x)], np.arcsinh(x[np.isfinite(x)]))
-    low, high = x[np.isfinite(x)][[0, -1]]
-    return lambda score: np.sinh(spline(score.clip(*spline.x[[0, -1]]))).clip(low, high)
+    report(0)
+    with np.errstate(all="ignore"), ignoring():  # the table finds out what to trust
+        try:
+            return tabulate(getattr(scipy_stats(), name)(*shapes), report)
+        except (ArithmeticError, RuntimeError, ValueError) as error:
+            raise NoTable(str(error)) from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,16 +314,29 @@ class ScipyMarginal(OpenFamily, Product):
         return in_fixed_blocks(lambda size: self.sample(rng, size, d), d)
 
     def cdf(self, x: Floats) -> Floats:
-        return self.law.call("cdf", x)
+        return self.law.tails(x[..., None], np.zeros((*x.shape, 1), bool))[..., 0]
 
     def ppf(self, u: Floats) -> Floats:
         return self.law.quantiles(u[..., None])[..., 0]
+
+    def precise_ppf(self, u: Floats) -> Floats:
+        return self.law.precise_quantiles(u[..., None])[..., 0]
 
     def on_cube(self, d: int) -> bool:
         return bool(np.abs(self.law.call("support")).max() <= 1)
 
     def has_mean(self, d: int) -> bool:
         return self.law.has_mean
+
+    def refusal(self) -> str | None:
+        return self.law.refusal()
+
+    @property
+    def quadrature_error(self) -> float:
+        return self.law.quadrature_error
+
+    def numerical_error(self, m: float) -> float:
+        return self.law.numerical_error(m)
 
     def log_density(self, x: Floats) -> Floats:
         return self.law.log_density(x)

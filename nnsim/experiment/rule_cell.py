@@ -67,6 +67,7 @@ class RuleCell(FamilyCell, ABC):
             or self.source.impossible(self.d, self.m)
             or self.source.marginal.impossible(self.d, self.m)
             or self.splits > self.m
+            or self.source.marginal.refusal()
         ):
             return
         source, d = self.source, self.d
@@ -92,7 +93,7 @@ class RuleCell(FamilyCell, ABC):
             return "splits is more than m"
         if self.splits > 1 and (reason := self.rule.impossible(self.d, self.m // self.splits)):
             return reason.replace("more than m", "more than a part's size")
-        if not self.folds:
+        if not self.folds or self.source.marginal.refusal():
             return None
         if not 2 <= self.fold_count <= self.m:
             return "there are more folds than points"
@@ -106,6 +107,8 @@ class RuleCell(FamilyCell, ABC):
     def refusal(self) -> tuple[str, str] | None:
         if isinstance(self.as_given().get("metric"), Cosine):
             return "metric", "cosine is only for `experiment: dataset`"
+        if reason := self.source.marginal.refusal():
+            return "marginal" if "marginal" in self.source.config_keys else "eta", reason
         if reason := self.rule.why_not_for(self.source.marginal, self.d):
             return "rule", reason
         return None

@@ -25,7 +25,7 @@ class PluginEta(Plugged, Distribution):
 
     def at(self, d: int, m: int) -> Self:
         fixed = super().at(d, m)
-        if fixed.marginal.impossible(d, m):
+        if fixed.marginal.impossible(d, m) or fixed.marginal.refusal():
             return fixed
         return replace(fixed, classes=_classes_returned(fixed, d))
 
