@@ -1,4 +1,4 @@
-"""A formula's value: on whole arrays of points, or as one number to 40 digits."""
+"""A formula's value: on arrays of points, as bounds over boxes, or as one number to 40 digits."""
 
 import ast
 import itertools
@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnsim.arrays import Floats
+from nnsim.formulas import intervals
+from nnsim.formulas.intervals import Interval
 from nnsim.formulas.syntax import Formula, FormulaError, coordinate_number
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -29,6 +31,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
+_BESIDE = 1e-9
 # Results are rounded to 40 digits from 60, so that 1000^(1/3) is 10 and not 9.999...
 _WORKING, _RESULT = Context(prec=60, Emax=999), Context(prec=40, Emax=999)
 
@@ -60,6 +63,39 @@ _ON_ARRAYS = _Arithmetic(
         "norm": lambda x: np.sqrt(np.einsum("...j,...j", *[np.atleast_1d(x)] * 2))[..., None],
         "min": _extreme(np.minimum),
         "max": _extreme(np.maximum),
+    },
+)
+
+
+def _with_intervals(name: str, on_intervals: Callable[..., Interval]) -> Callable[..., Any]:
+    def either(*arguments: object) -> Any:
+        has_intervals = any(isinstance(one, Interval) for one in arguments)
+        return (on_intervals if has_intervals else _ON_ARRAYS.functions[name])(*arguments)
+
+    return either
+
+
+def _middle(value: Interval | Floats) -> Floats:
+    return value.middle if isinstance(value, Interval) else value
+
+
+def _at_the_middle(name: str) -> Callable[..., Floats]:
+    return lambda value: _ON_ARRAYS.functions[name](_middle(value))
+
+
+_ON_INTERVALS = _Arithmetic(
+    number=lambda value: value if isinstance(value, Interval) else np.asarray(value, float),
+    compared=lambda value: value,
+    functions={
+        name: _with_intervals(name, function)
+        for name, function in intervals.functions(_ON_ARRAYS.functions.__getitem__).items()
+    },
+)
+_WITHOUT_JUMPS = _ON_INTERVALS._replace(
+    compared=_middle,
+    functions={
+        **_ON_INTERVALS.functions,
+        **{name: _at_the_middle(name) for name in ("sign", "floor", "ceil")},
     },
 )
 _IN_DECIMAL = _Arithmetic(
@@ -94,8 +130,32 @@ def exactly(formula: Formula, values: Mapping[str, float]) -> Decimal:
 
 
 def at_points(formula: Formula, x: Floats, values: Mapping[str, float]) -> Floats:
-    """For points with their coordinates on the last axis. NaN where it has no value."""
-    return np.broadcast_to(part_at_points(formula.tree, x, values), (*x.shape[:-1], 1))[..., 0]
+    """For points with their coordinates on the last axis. NaN where it has no value.
+
+    At a gap such as that of sin(x1)/x1, it takes the value just beside the point.
+    """
+
+    def at(x: Floats) -> Floats:
+        found = part_at_points(formula.tree, x, values)
+        return np.broadcast_to(found, (*x.shape[:-1], 1))[..., 0]
+
+    found = at(x)
+    for side in 1, -1:
+        if not (gaps := np.isnan(found)).any():
+            break
+        found = found.copy()
+        found[gaps] = at(x[gaps] + side * _BESIDE * np.linspace(1, 2, x.shape[-1]))
+    return found
+
+
+def part_over_boxes(
+    part: ast.expr, low: Floats, high: Floats, values: Mapping[str, float], jumps: bool = True
+) -> Interval:
+    """As `part_at_points`. Without `jumps`, whatever jumps is held at one value in each box."""
+    arithmetic = _ON_INTERVALS if jumps else _WITHOUT_JUMPS
+    with np.errstate(all="ignore"):
+        found = _value(part, {**values, "x": Interval(low, high)}, arithmetic)
+    return intervals.rising(lambda end: end + np.zeros((*low.shape[:-1], 1)))(found)
 
 
 def part_at_points(part: ast.expr, x: Floats, values: Mapping[str, float]) -> Floats:

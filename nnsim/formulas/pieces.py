@@ -28,6 +28,19 @@ def switches(tree: ast.expr) -> list[Switch]:
     return list(found.values())
 
 
+def has_cusps(tree: ast.expr) -> bool:
+    """Whether it takes a root or a logarithm, whose slope has no bound near 0."""
+    return any(
+        getattr(node, "id", "") in ("sqrt", "log")
+        or (
+            isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.Pow)
+            and not _is_whole(node.right)
+        )
+        for node in ast.walk(tree)
+    )
+
+
 def _reads_the_point(tree: ast.expr) -> bool:
     names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
     return any(name == "x" or coordinate_number(name) for name in names)

@@ -1,15 +1,19 @@
 """Parsing a formula with Python's own parser, and refusing all that is not arithmetic."""
 
 import ast
+import keyword
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import reduce
+from typing import cast
 
 from nnsim.notices import ignoring
 from nnsim.wording import shorten, suggest
 
 MOST_CHARACTERS = 2000
 MOST_LEVELS = 100
+_TERMS_IN_A_GROUP = 32
 REDUCTIONS = ("sum", "mean", "prod", "norm")
 # The least and the most arguments. With one, min and max go over the coordinates.
 FUNCTIONS = {
@@ -70,6 +74,30 @@ def parse(typed: str, variables: Collection[str]) -> Formula:
     return Formula(text, tree, frozenset(checker.names))
 
 
+class _Tidier(ast.NodeTransformer):
+    """Restores the case of names, and groups the terms of a sum too long to be nested."""
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        node.id = node.id.lower()
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        terms, first = list[ast.expr](), cast(ast.expr, node)
+        while isinstance(first, ast.BinOp) and isinstance(first.op, ast.Add | ast.Sub):
+            is_added = isinstance(first.op, ast.Add)
+            terms.insert(0, first.right if is_added else ast.UnaryOp(ast.USub(), first.right))
+            first = first.left
+        if len(terms) <= MOST_LEVELS - 2:
+            return self.generic_visit(node)
+        terms = [self.visit(term) for term in (first, *terms)]
+        starts = range(0, len(terms), _TERMS_IN_A_GROUP)
+        return _sum([_sum(terms[start : start + _TERMS_IN_A_GROUP]) for start in starts])
+
+
+def _sum(terms: list[ast.expr]) -> ast.expr:
+    return reduce(lambda left, right: ast.BinOp(left, ast.Add(), right), terms)
+
+
 class _Checker:
     def __init__(self, typed: str, variables: Collection[str]) -> None:
         self._typed, self._variables = typed, variables
@@ -97,16 +125,24 @@ class _Checker:
                 f"the parentheses of {shorten(self._typed)} do not match; "
                 "inside braces or brackets, a formula with a comma needs quotes"
             )
+        # A parameter may be called lambda. Python takes that with a capital, which is undone below.
+        source = self._source
+        for name in filter(keyword.iskeyword, self._variables):
+            source = re.sub(rf"\b{name}\b", name.capitalize(), source)
         try:
             with ignoring():
-                return ast.parse(self._source, mode="eval").body
+                tree: ast.expr = _Tidier().visit(ast.parse(source, mode="eval").body)
+            return ast.fix_missing_locations(tree)
         except SyntaxError as error:
             raise self.error((error.offset or 0) - 1, "this is not a formula") from None
         except (RecursionError, MemoryError):
             raise self._too_deep() from None
 
     def _too_deep(self) -> FormulaError:
-        return FormulaError(f"the formula is nested past the limit of {MOST_LEVELS} operations")
+        return FormulaError(
+            f"the formula is nested past the limit of {MOST_LEVELS} operations; "
+            "in a long product, put parentheses around groups of factors"
+        )
 
     def is_vector(self, node: ast.expr, level: int) -> bool:
         """Check the node, and say whether it has a value for each coordinate."""
