@@ -15,6 +15,7 @@ from nnsim.search.neighbors import ConditionalMeans
 
 FINEST_OFFSET = 1e-11  # that plain differences resolve near a surface
 _STRETCHED = 3e-5
+_GENTLE = 10  # a slope
 _BESIDE_A_ROOT, _PROBE = 1e-9, 1e-7
 _ROUNDING = 2.0**-50
 
@@ -23,7 +24,7 @@ def on_the_cube(eta: Distribution, points: AnchoredPoints, steps: Floats) -> Con
     """Averaged over an antithetic pair. `steps` is (rank, point, coordinate)."""
     x, d, target, density = points.x, steps.shape[-1], eta.target, eta.marginal.density
     assert density
-    read, slope = eta.coordinates_read or d, max(eta.steepest_slope(d) or 1, 1)
+    read, slope = eta.coordinates_read or d, max(eta.steepest_slope(d) or 1, eta.narrow_slope(d), 1)
     points, steps = AnchoredPoints(*(part[:, :read] for part in points)), steps[..., :read]
     clearance = np.minimum(points.room_below, points.room_above).min(axis=1)
     for surface in eta.surfaces(d) or ():
@@ -33,18 +34,27 @@ def on_the_cube(eta: Distribution, points: AnchoredPoints, steps: Floats) -> Con
     bias = np.tanh(np.arctanh(np.where(blocked, 0, biases)).sum(axis=-1))
     pair = steps, np.where(blocked, steps, -steps)
     length = np.sqrt(np.einsum("...j,...j", steps, steps)).clip(1e-100)
-    stretch = np.maximum(np.minimum(_STRETCHED / slope, clearance / 16) / length, 1)[..., None]
 
     def probabilities(at: Floats) -> Floats:
         mean = eta.conditional_mean(at.clip(-1, 1))
         return mean if target.axis else mean[..., None]
 
     here = np.array(probabilities(x[:, :read]))
-    forth, back = (probabilities(x[:, :read] + stretch * step) - here for step in pair)
-    even = (forth + back) / 2
-    even[(np.abs(even) < _ROUNDING * min(slope, 100)) & (stretch > 1)] = (
-        0  # so that a line is straight
-    )
+
+    def stretched(slopes: Floats | float) -> tuple[Floats, Floats, Floats]:
+        """The factor, and the changes at both points of a pair."""
+        factor = np.maximum(np.minimum(_STRETCHED / slopes, clearance / 16) / length, 1)[..., None]
+        forth, back = (probabilities(x[:, :read] + factor * step) - here for step in pair)
+        return factor, forth, back
+
+    slopes: Floats | float = slope
+    if slope > _GENTLE:  # the short steps that suit a steep place would lose a gentle one's digits
+        _, forth, back = stretched(1.0)
+        size = np.maximum(np.abs(forth - back) / 2, np.sqrt(np.abs(forth + back))).max(axis=-1)
+        slopes = (size / _STRETCHED).clip(1, slope)
+    stretch, forth, back = stretched(slopes)
+    even, rounding = (forth + back) / 2, _ROUNDING * np.minimum(slopes, 100)[..., None]
+    even[(np.abs(even) < rounding) & (stretch > 1)] = 0  # so that a line is straight
     changes = (even / stretch + bias[..., None] * (forth - back) / 2) / stretch
     complement = 1 - here
     beside = (np.abs(points.offset[:, 0]) < _BESIDE_A_ROOT) & (clearance < 2 * _BESIDE_A_ROOT)

@@ -1,4 +1,8 @@
-"""Where lines cross a surface: a scan and bisection, with a pilot run that sets the scan's step."""
+"""Where lines cross a surface: a scan and bisection, with a pilot run that sets the scan's step.
+
+A formula's pilot run uses interval arithmetic, which proves that no crossing is missed. Where a
+scan would miss some, every line is searched that way.
+"""
 
 import math
 from functools import partial
@@ -14,6 +18,8 @@ from nnsim.distributions.surfaces import Surface
 _PILOT_COORDINATES = 1 << 20  # of the points of the pilot's finest scan
 _SCAN_STEPS = (4, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 _COORDINATES_AT_ONCE = 1 << 17
+_FIRST_STEPS, _MOST_HALVINGS = 16, 38  # of a search by interval arithmetic
+_MOST_STRETCHES = 64  # of a line, on average, that such a search keeps open
 
 
 class Lines(NamedTuple):
@@ -51,6 +57,29 @@ class Lines(NamedTuple):
         rows, places = np.nonzero(np.diff(np.concatenate(sides), axis=1))
         return rows, nodes[places], nodes[places + 1]
 
+    def isolate(self, surface: Surface, halvings: int) -> tuple[Ints, Floats, Floats] | None:
+        """The same, by halving every stretch that may be crossed. None if too many stay open."""
+        nodes = np.linspace(*self.space.ends, _FIRST_STEPS + 1)
+        rows = np.arange(len(self.y)).repeat(_FIRST_STEPS)
+        low, high = np.tile(nodes[:-1], len(self.y)), np.tile(nodes[1:], len(self.y))
+        for step in range(halvings + 1):
+            if step:
+                ends = np.column_stack([low, (low + high) / 2, high])
+                rows, low, high = rows.repeat(2), ends[:, :2].ravel(), ends[:, 1:].ravel()
+            some = self.take(rows)
+            may_cross = some.seen(surface).may_cross
+            assert may_cross
+            is_open = may_cross(some.at(low), some.at(high))
+            rows, low, high = rows[is_open], low[is_open], high[is_open]
+            if len(rows) > _MOST_STRETCHES * len(self.y):
+                return None
+            if not len(rows):
+                return rows, low, high
+        some = self.take(rows)
+        side = some.seen(surface).side
+        crossed = side(some.at(low)) != side(some.at(high))
+        return rows[crossed], low[crossed], high[crossed]
+
     def bisect(self, surface: Surface, low: Floats, high: Floats, tolerance: float) -> Floats:
         side, y = self.seen(surface).side, self.at(low)
         start, width, entries = side(y), high - low, np.arange(0, y.size, y.shape[1]) + self.axis
@@ -69,6 +98,7 @@ class Survey(NamedTuple):
     width: float = 1.0  # over which its level changes by 1, where it is steep
     is_found: bool = False  # whether lines find it often enough to measure what it adds
     level_jumps: bool = False
+    halvings: int = 0  # given if crossings lie too close for a scan, and must be isolated
 
 
 def survey(surface: Surface, lines: Lines, most_missed: float = 0.001) -> Survey | None:
@@ -77,7 +107,8 @@ def survey(surface: Surface, lines: Lines, most_missed: float = 0.001) -> Survey
     `most_missed` is a share of the crossings, each counted by its density and how square it is.
     """
     axes, finest = lines.space.axes, min(max(_PILOT_COORDINATES // lines.y.size, 128), 2048)
-    rows, low, high = lines.scan(surface, finest, 0.5)
+    proved = lines.isolate(surface, _MOST_HALVINGS) if surface.may_cross else None
+    rows, low, high = proved or lines.scan(surface, finest, 0.5)
     if not len(rows):
         return Survey(16, np.full(axes, 1 / axes)) if _can_be_crossed(surface, lines) else None
     crossing = lines.take(rows)
@@ -91,11 +122,18 @@ def survey(surface: Surface, lines: Lines, most_missed: float = 0.001) -> Survey
         AnchoredPoints.at(t)
     )
     gaps = np.where(np.diff(rows) == 0, np.diff(t), np.inf) / np.ptp(lines.space.ends)
-    for steps in _SCAN_STEPS:
+
+    def is_enough(steps: int) -> bool:
         missed = (1 - steps * gaps).clip(0) * (weights[1:] + weights[:-1])
-        if is_found := bool(missed.sum() <= most_missed * weights.sum()):
-            break
-    return Survey(steps, normals.mean(axis=0), width, is_found, bool((np.abs(levels) > 0.01).all()))
+        return bool(missed.sum() <= most_missed * weights.sum())
+
+    steps = next(filter(is_enough, _SCAN_STEPS), _SCAN_STEPS[-1])
+    level_jumps = bool((np.abs(levels) > 0.01).all())
+    found = Survey(steps, normals.mean(axis=0), width, is_enough(steps), level_jumps)
+    if found.is_found or not proved:
+        return found
+    halvings = next((n for n in range(_MOST_HALVINGS) if is_enough(_FIRST_STEPS << n)), 0)
+    return found._replace(is_found=bool(halvings), halvings=halvings)
 
 
 def _can_be_crossed(surface: Surface, lines: Lines) -> bool:

@@ -87,6 +87,10 @@ class Distribution(Family):
         """Roughly, for the intervals, and None if eta may jump. It proves no bound."""
         return self.lipschitz
 
+    def narrow_slope(self, d: int) -> float:
+        """That of a smooth feature which is too narrow for random points to find; else 0."""
+        return 0.0
+
     @property
     def largest_margin(self) -> float:
         """At least the largest |2·eta - 1|."""
@@ -220,6 +224,9 @@ class _Padded(Distribution):
 
     def steepest_slope(self, d: int) -> float | None:
         return self.inner.steepest_slope(self.d)
+
+    def narrow_slope(self, d: int) -> float:
+        return self.inner.narrow_slope(self.d)
 
 
 class IntegrableDistribution(Distribution):

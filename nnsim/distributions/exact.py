@@ -1,5 +1,6 @@
 """The quantities that need no training set: the Bayes risk and a rule's limit."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, Protocol
@@ -10,9 +11,11 @@ from nnsim.arrays import Floats
 from nnsim.distributions.distribution import Distribution
 from nnsim.distributions.marginals import Marginal
 from nnsim.distributions.quadrature import BATCHES, Nodes, adaptive, batch_size
-from nnsim.stats.intervals import Estimate, exact, mean_of
+from nnsim.distributions.scipy_laws import ScipyMarginal
+from nnsim.stats.intervals import Estimate, Z, exact, mean_of
 
 _FINEST_ERROR = 1e-5
+_QUADRATURE = 1e-13  # its usual error
 _MOST_NUMBERS = 3e8  # coordinates and probabilities of sampled points
 
 
@@ -56,7 +59,9 @@ def exact_risks(
     # Sobol batches can agree by chance; one point's move within its stratum is an event.
     size = _batch_size(eta, d) * effort
     stratum = 2 * size ** (-1 / (eta.coordinates_read or d))
-    change = 0.5 if eta.lipschitz is None else min(0.5, eta.lipschitz * stratum)
+    change = eta.marginal.largest_weighted_risk
+    if eta.lipschitz is not None:
+        change = min(change, eta.lipschitz * stratum)
     event = change / (size * BATCHES)
     return ExactRisks(*(mean_of(means, event) for means in (bayes, limit, limit - bayes)))
 
@@ -71,6 +76,16 @@ def effort_for(eta: Distribution, d: int, vote: LimitVote | None, noise: float, 
             break
         effort *= 4 if error > 2 * wanted and 4 * effort * numbers <= _MOST_NUMBERS else 2
     return effort
+
+
+def sampled_points(eta: Distribution, d: int) -> float:
+    """For the time estimate: roughly how many points a sampled Bayes risk will take."""
+    if not eta.refines_exact_risks or _nodes(eta.with_random_class_sizes(), d):
+        return 0.0
+    needed = _coordinates_needed(eta, d)
+    # Sobol points lose their edge as the dimension grows.
+    first = BATCHES * _batch_size(eta, d)
+    return min(first * 2.0 ** min(needed - 2, 30), _MOST_NUMBERS / (needed + eta.class_count))
 
 
 @lru_cache(maxsize=4096)
@@ -98,12 +113,23 @@ def risk_batches(
 
 @lru_cache(maxsize=8)
 def _nodes(eta: Distribution, d: int) -> Nodes | None:
-    law = eta.marginal.coordinate_law
-    if law is None or eta.marginal.on_cube(d) or not eta.nodes_need_the_cube:
+    marginal = eta.marginal
+    # A family's own nodes need smooth quantiles within the cube, which scipy's laws may lack.
+    if not (isinstance(marginal, ScipyMarginal) and eta.nodes_need_the_cube):
         return eta.nodes(d)
-    if (eta.coordinates_read or d) > 1:
+    if (eta.coordinates_read or d) > 1 or (kinks := eta.kinks()) is None:
         return None
-    return adaptive(lambda u: eta.conditional_mean(law.ppf(u)[:, None]))
+    return adaptive(
+        lambda u: eta.conditional_mean(marginal.precise_ppf(u)[:, None]), marginal.cdf(kinks)
+    )
+
+
+def with_numerical_error(estimate: Estimate, known: Estimate, error: float) -> Estimate:
+    """Of an estimate that builds on a `known` value, allowing for that one's quadrature."""
+    error = min(error + _QUADRATURE, abs(known.value))
+    if known.se or not estimate.se or error < estimate.se / 10:
+        return estimate
+    return estimate.plus(Estimate(0.0, error, -Z * error, Z * error))
 
 
 def _coordinates_needed(eta: Distribution, d: int) -> int:
@@ -120,11 +146,11 @@ def _sampled_nodes(eta: Distribution, d: int, effort: int) -> list[Nodes]:
     size, needed, batches = _batch_size(eta, d), _coordinates_needed(eta, d), []
     for batch in range(BATCHES):
         if effort == 1 and eta.marginal.coordinate_law:  # these serve every eta
-            means = eta.conditional_mean(_first_points(eta.marginal, needed)[batch][:size])
+            blocks: Iterable[Floats] = [_first_points(eta.marginal, needed)[batch][:size]]
         else:
-            sequence = eta.marginal.integration_points(needed, batch)
-            means = np.concatenate([eta.conditional_mean(sequence(size)) for _ in range(effort)])
-        batches.append(Nodes(means, np.broadcast_to(1.0, len(means))))
+            blocks = map(eta.marginal.integration_points(needed, batch), [size] * effort)
+        parts = [(eta.conditional_mean(x), eta.marginal.integration_weights(x)) for x in blocks]
+        batches.append(Nodes(*map(np.concatenate, zip(*parts, strict=True))))
     return batches
 
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 
-from nnsim.arrays import Floats
+from nnsim.arrays import Bools, Floats
+from nnsim.distributions import narrow
+from nnsim.distributions.marginals import Marginal, Uniform
 from nnsim.distributions.surfaces import MOST_SURFACES, Surface, where_tied, where_whole, where_zero
 from nnsim.errors import ConfigError
-from nnsim.formulas.evaluation import at_points, exactly, part_at_points
-from nnsim.formulas.pieces import Switch, switches
+from nnsim.formulas.evaluation import at_points, exactly, part_at_points, part_over_boxes
+from nnsim.formulas.pieces import Switch, has_cusps, switches
 from nnsim.formulas.syntax import Formula, FormulaError
 from nnsim.parameters import OF_THE_CELL
 from nnsim.registry import Family, OpenFamily
@@ -69,6 +71,14 @@ class FormulaFamily(OpenFamily):
         except FormulaError as error:
             raise ConfigError(f"{self.where}: {self.key}: {self}: {error}") from None
 
+    def bounds(self, low: Floats, high: Floats, jumps: bool = True) -> tuple[Floats, Floats]:
+        """Over the boxes with these lowest and highest corners."""
+        found = part_over_boxes(self.formula.tree, low, high, self._values, jumps)
+        return found.low[..., 0], found.high[..., 0]
+
+    def narrow_feature_under(self, marginal: Marginal, d: int) -> narrow.Feature:
+        return _narrow_feature(self, marginal, d)
+
     def surfaces(self, d: int) -> tuple[Surface, ...] | None:
         try:
             found = [s for one in switches(self.formula.tree) for s in self._surfaces(one, d)]
@@ -90,11 +100,37 @@ class FormulaFamily(OpenFamily):
         def column(number: int, operand: int | slice, x: Floats) -> Floats:
             return operands(x)[..., number, operand]
 
+        def may_cross(number: int, low: Floats, high: Floats) -> Bools:
+            (operand,) = switch.operands
+            bounds = part_over_boxes(operand, low, high, values)[..., number]
+            if switch.where == "whole":
+                return np.asarray(np.floor(bounds.low) < np.floor(bounds.high))
+            return (bounds.low <= 0) & (bounds.high > 0)
+
         _, coordinates, count = operands(np.zeros((1, d))).shape
         for number in range(coordinates):
+            test = partial(may_cross, number)
             if switch.where == "tied" and count > 1:
                 yield where_tied(partial(column, number, slice(None)))
             elif switch.where == "whole":
-                yield where_whole(partial(column, number, 0))
+                yield where_whole(partial(column, number, 0))._replace(may_cross=test)
             elif switch.where == "zero" or (switch.where == "alone" and coordinates == 1):
-                yield where_zero(partial(column, number, 0))
+                yield where_zero(partial(column, number, 0))._replace(may_cross=test)
+
+
+@lru_cache(maxsize=1024)
+def _narrow_feature(family: FormulaFamily, marginal: Marginal, d: int) -> narrow.Feature:
+    law = marginal.coordinate_law or (Uniform() if marginal.on_cube(d) else None)
+    if law is None:
+        return narrow.Feature()
+    read = family.coordinates_read or d
+    named = [number - 1 for number in family.formula.coordinates] or [0]
+    return narrow.narrowest_feature(
+        lambda x: np.nan_to_num(family.values(x)[:, None]).clip(-1e100, 1e100),
+        partial(family.bounds, jumps=False),
+        law.ppf,
+        read,
+        named if family.coordinates_read else range(d),
+        family.surfaces(read) or (),
+        has_cusps(family.formula.tree),
+    )

@@ -11,6 +11,7 @@ from nnsim.arrays import Floats
 from nnsim.distributions import probing
 from nnsim.distributions.distribution import Distribution
 from nnsim.distributions.formula_family import FormulaFamily
+from nnsim.distributions.narrow import Feature
 from nnsim.distributions.surfaces import Surface
 from nnsim.errors import ConfigError, NnsimError, RunError
 from nnsim.registry import Family
@@ -89,9 +90,18 @@ class Regression(Distribution):
     def steepest_slope(self, d: int) -> float | None:
         return _probed(self, d)[0]
 
+    def narrow_slope(self, d: int) -> float:
+        return self._narrow_feature(d).slope
+
+    def _narrow_feature(self, d: int) -> Feature:
+        # Elsewhere the search would leave the support, where f may be anything.
+        if not (isinstance(self.f, FormulaFunction) and self.marginal.coordinate_law):
+            return Feature()
+        return self.f.narrow_feature_under(self.marginal, d)
+
     def largest_change(self, d: int) -> float:
         """Of f between two points, roughly."""
-        return _probed(self, d)[1]
+        return max(_probed(self, d)[1], self._narrow_feature(d).rise)
 
     def impossible(self, d: int, m: int) -> str | None:
         functions = (one for one in (self.f, self.noise) if isinstance(one, Function))
@@ -118,10 +128,8 @@ def _checked(
 ) -> Floats:
     values = function.values(x)
     if (wrong := ~((values >= least) & (values <= LARGEST_VALUE))).any():
-        point = probing.show(x[wrong][0])
-        raise failure(
-            f"{function.origin} {rule}, but at x = ({point}) it is {values[wrong][0]:.10g}"
-        )
+        point, value = probing.show(x[wrong][0]), probing.show_value(values[wrong][0])
+        raise failure(f"{function.origin} {rule}, but at x = ({point}) it is {value}")
     return values
 
 

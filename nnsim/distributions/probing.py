@@ -30,6 +30,12 @@ class Segments(NamedTuple):
     def rises(self) -> Floats:
         return np.asarray(np.abs(self.at_a - self.at_b).max(axis=1))
 
+    @property
+    def slopes(self) -> Floats:
+        """Without what rounding adds on very short segments."""
+        rounding = 4 * np.spacing(np.abs(self.at_a).max(axis=1))
+        return np.asarray((self.rises - rounding).clip(0) / self.lengths.clip(1e-300))
+
 
 def bisections(eta: Function, marginal: Marginal, d: int) -> Iterator[Segments]:
     """Random segments, then their steeper halves, again and again: that finds jumps too."""
@@ -38,8 +44,12 @@ def bisections(eta: Function, marginal: Marginal, d: int) -> Iterator[Segments]:
     moved = b[along_axes, along_axes % d]
     b[along_axes] = a[along_axes]
     b[along_axes, along_axes % d] = moved
+    return halvings(eta, a, b, _BISECTIONS)
+
+
+def halvings(eta: Function, a: Floats, b: Floats, count: int) -> Iterator[Segments]:
     at_a, at_b = eta(a), eta(b)
-    for _ in range(_BISECTIONS):
+    for _ in range(count):
         yield Segments(a, b, at_a, at_b)
         middle = (a + b) / 2
         at_middle = eta(middle)
@@ -49,9 +59,9 @@ def bisections(eta: Function, marginal: Marginal, d: int) -> Iterator[Segments]:
         at_a, at_b = np.where(first, at_a, at_middle), np.where(first, at_middle, at_b)
 
 
-def steepest_slope(halvings: Iterable[Segments]) -> float | None:
+def steepest_slope(ever_shorter: Iterable[Segments]) -> float | None:
     """None if it grows without limit on short segments, as at a jump, a pole or a cusp."""
-    slopes = [float((one.rises / one.lengths.clip(1e-300)).max()) for one in halvings]
+    slopes = [float(one.slopes.max()) for one in ever_shorter]
     return max(slopes) if slopes[-1] <= 2 * max(slopes[:-4]) else None
 
 
@@ -70,6 +80,12 @@ def lipschitz_fault(
                 f"at distance {segments.lengths[i]:.10g}"
             )
     return None
+
+
+def show_value(value: float) -> str:
+    if not np.isnan(value):
+        return f"{value:.10g}"
+    return "nan. If exp overflows there, write exp(z)/(1 + exp(z)) as 1/(1 + exp(-z))"
 
 
 def show(point: Floats) -> str:

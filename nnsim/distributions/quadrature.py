@@ -18,6 +18,7 @@ from nnsim.stats.streams import fixed
 BATCHES = 16
 MOST_SOBOL_DIMENSIONS = 100  # past it, Sobol points are slow to set up and gain little
 _LOBATTO_POINTS, _MOST_INTERVALS = 7, 200_000
+_LEAST_LEAD = 1e-6  # the band of doubt of 10^12 labels
 _FOURIER_TERMS, _REACH = 256, 20  # the series spans this many standard deviations either way
 _STEP = {1: 1 / 48, 2: 1 / 16}  # by the number of dimensions that are integrated
 
@@ -49,11 +50,13 @@ def line(law: Univariate, kinks: ArrayLike, dimensions: int = 1) -> Nodes:
     return Nodes(values, weights)
 
 
-def adaptive(mean: Callable[[Floats], Floats]) -> Nodes | None:
+def adaptive(mean: Callable[[Floats], Floats], edges: ArrayLike = ()) -> Nodes | None:
     """Nodes for a conditional mean on (0, 1) whose kinks are unknown; None if it has too many.
 
     Gauss-Lobatto rules see a jump anywhere in an interval. One is halved until its halves agree
-    with it on the mean, its square and the Bayes risk (Gander and Gautschi, 2000).
+    with it on the mean, its square and the Bayes risk (Gander and Gautschi, 2000). They must also
+    agree on the root of the winner's lead, so that nodes crowd where a large vote is in doubt.
+    A feature narrower than 10^-5 is found only if some of the `edges` close in on it.
     """
     inner, inner_weights = special.roots_jacobi(_LOBATTO_POINTS - 2, 1, 1)
     end_weight = 2 / (_LOBATTO_POINTS * (_LOBATTO_POINTS - 1))
@@ -64,15 +67,18 @@ def adaptive(mean: Callable[[Floats], Floats]) -> Nodes | None:
         u = np.clip(starts[:, None] + widths[:, None] * along, 2.0**-53, 1 - 2.0**-53)
         values, weights = mean(u.ravel()), widths[:, None] * shares
         columns = values.reshape(*u.shape, -1)
-        largest = np.maximum(columns.max(axis=-1), 1 - columns.sum(axis=-1))[..., None]
-        tested = np.concatenate([columns, columns**2, largest], axis=-1)
+        ranked = np.sort(np.dstack([columns, 1 - columns.sum(axis=-1)]))
+        root = np.sqrt(ranked[..., -1] - ranked[..., -2] + _LEAST_LEAD)
+        tested = np.dstack([columns, columns**2, ranked[..., -1], root])
         return (
             values.reshape(*u.shape, *values.shape[1:]),
             weights,
             np.einsum("in,inj->ij", weights, tested),
         )
 
-    starts, widths = np.arange(2048) / 2048, np.full(2048, 1 / 2048)
+    tails = 2.0 ** -np.arange(12, 52)
+    edges = np.unique(np.concatenate([np.arange(2049) / 2048, tails, 1 - tails, np.ravel(edges)]))
+    starts, widths = edges[:-1], np.diff(edges)
     whole, done = rule(starts, widths)[2], list[tuple[Floats, Floats]]()
     while len(starts):
         starts, widths = (

@@ -11,15 +11,27 @@ MOST_SURFACES = 24  # with more, finding them all for each test point takes too 
 _DIFFERENCE_STEP = 1e-6
 
 Function = Callable[[Floats], Floats]  # of points with their coordinates on the last axis
+BoxTest = Callable[[Floats, Floats], Bools]  # of boxes, from their lowest and highest corners
 
 
 class Surface(NamedTuple):
     side: Callable[[Floats], Floats | Bools]  # changes across the surface, and nowhere else
     level: Function  # 0 on the surface, and smooth across it
+    may_cross: BoxTest | None = None  # false only where a box is proved to lie on one side
 
     def through(self, transform: Function) -> "Surface":
-        """In the coordinates that `transform` takes."""
-        return Surface(lambda y: self.side(transform(y)), lambda y: self.level(transform(y)))
+        """In the coordinates that `transform` takes. A box must then be a segment along an axis."""
+
+        def may_cross(a: Floats, b: Floats) -> Bools:
+            assert self.may_cross
+            a, b = transform(a), transform(b)
+            return self.may_cross(np.minimum(a, b), np.maximum(a, b))
+
+        return Surface(
+            lambda y: self.side(transform(y)),
+            lambda y: self.level(transform(y)),
+            may_cross if self.may_cross else None,
+        )
 
     def distances_and_normals(self, points: Floats, axes: int) -> tuple[Floats, Floats]:
         """To first order: each point's distance, and the squares of the unit normal's entries."""

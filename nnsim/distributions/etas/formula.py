@@ -1,15 +1,16 @@
 """An eta that the config gives as a formula."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
-from nnsim.arrays import Floats
-from nnsim.distributions import probing
+from nnsim.arrays import Bools, Floats
+from nnsim.distributions import narrow, probing
 from nnsim.distributions.distribution import Distribution
 from nnsim.distributions.formula_family import FormulaFamily
 from nnsim.distributions.quadrature import Nodes, adaptive
+from nnsim.distributions.surfaces import Surface
 from nnsim.errors import ConfigError, NnsimError, RunError
 from nnsim.stats.checks import ROUNDING
 from nnsim.stats.streams import fixed
@@ -29,6 +30,17 @@ class FormulaEta(FormulaFamily, Distribution):
             return self.lipschitz
         return _probed_slope(self, d)
 
+    def narrow_slope(self, d: int) -> float:
+        return self.narrow_feature_under(self.marginal, d).slope
+
+    @property
+    def decision_boundary(self) -> Surface:
+        def may_cross(low: Floats, high: Floats) -> Bools:
+            least, most = self.bounds(low, high)
+            return (least <= 0.5) & (most > 0.5)
+
+        return super().decision_boundary._replace(may_cross=may_cross)
+
     def conditional_mean(self, x: Floats, failure: type[NnsimError] = RunError) -> Floats:
         eta = self.values(x)
         if eta.min() >= 0 and eta.max() <= 1:
@@ -36,7 +48,7 @@ class FormulaEta(FormulaFamily, Distribution):
         if (wrong := ~(np.abs(eta - 0.5) <= 0.5 + ROUNDING)).any():
             raise failure(
                 f"{self.where}: eta: {self} must stay in [0, 1], but at x = "
-                f"({probing.show(x[wrong][0])}) it is {eta[wrong][0]:.10g}"
+                f"({probing.show(x[wrong][0])}) it is {probing.show_value(eta[wrong][0])}"
             )
         return eta.clip(0, 1)
 
@@ -63,8 +75,21 @@ class FormulaEta(FormulaFamily, Distribution):
         law, read = self.marginal.coordinate_law, self.coordinates_read or d
         if law is None or (len(self.formula.coordinates) if self.coordinates_read else d) > 1:
             return None
-        mean = partial(self.conditional_mean, failure=ConfigError)
-        return adaptive(lambda u: mean(np.broadcast_to(law.ppf(u)[:, None], (len(u), read))))
+
+        def everywhere(x: Floats) -> Floats:
+            return np.broadcast_to(x, (*x.shape[:-1], read))
+
+        def bounds(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+            least, most = self.bounds(everywhere(low), everywhere(high))
+            return least.clip(0, 1), most.clip(0, 1)
+
+        def mean(u: Floats) -> Floats:
+            return self.conditional_mean(
+                everywhere(self.marginal.precise_ppf(u)[:, None]), ConfigError
+            )
+
+        edges = narrow.edges_on_a_line(bounds, lambda u: law.ppf(u.clip(2.0**-53, 1 - 2.0**-53)))
+        return None if edges is None else adaptive(mean, edges)
 
 
 @lru_cache(maxsize=1024)

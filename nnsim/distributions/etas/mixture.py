@@ -98,7 +98,12 @@ class ComponentClasses(Distribution):
         return Nodes(*map(np.concatenate, zip(*found, strict=True)))
 
     def _nodes_on_a_line(self, component: Component) -> Nodes | None:
-        return adaptive(lambda u: self.conditional_mean(component.from_uniform(u[:, None])))
+        """Its intervals are cut at the quantiles of all the others, however narrow those are."""
+        scores = np.linspace(-8, 8, max(256 // len(self._mixture.components), 9))[:, None]
+        places = np.vstack([one.from_scores(scores) for one in self._mixture.components])
+        law = component.blocks[0].law
+        edges = np.nan_to_num(law.tails(places, np.zeros(places.shape, bool))).clip(0, 1)
+        return adaptive(lambda u: self.conditional_mean(law.precise_quantiles(u[:, None])), edges)
 
 
 @dataclass(frozen=True, kw_only=True)
