@@ -14,11 +14,17 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats, Ints
+from nnsim.direct.multilevel import Levels
 from nnsim.distributions.components import MixtureMarginal
 from nnsim.search.metrics import log_ball_volume
 
-_TOLERANCE = 3e-4  # of log F. The shares change about as little, beside their bias
+_TOLERANCE, _LEAST_K = 2e-3, 40  # of log F, beside its standard deviation
 _MOST_STEPS = 300
+_RIM = 1e-5  # as a share of the radius
+_STRETCH, _STRETCHED = (
+    2.5,
+    (0.92, 0.05, 0.03),
+)  # standard deviations; the shares of 0, 1 and 2 of it
 
 Masses = Callable[[Ints, Floats], Floats]  # of the balls of these rows and radii, on a last axis
 
@@ -29,34 +35,46 @@ class Balls(ABC):
     _largest_radii: Floats  # such balls hold all the mass that matters
     _headroom = 1.0  # the log of how many times smaller than that a first guess is at least
 
-    def __init__(self, count: int, d: int, p: float, log_densities: Floats) -> None:
-        self._count, self._d = count, d
+    levels = Levels()  # of the rules for the masses, if those are not exact
+
+    def __init__(self, d: int, p: float, k: int, log_densities: Floats) -> None:
+        self._d, self._tolerance = d, _TOLERANCE / math.sqrt(max(k, _LEAST_K))
         self._log_unit_masses = log_densities + log_ball_volume(d, p)
 
     @abstractmethod
-    def masses(self, rows: Ints, radii: Floats) -> Floats:
+    def masses(self, rows: Ints, radii: Floats, level: int = 0) -> Floats:
         """As (row, part). The parts add up to F."""
 
-    @abstractmethod
-    def class_shares(self, mass: Floats, uniforms: Floats) -> list[tuple[Ints, Floats, float]]:
-        """Of the balls that have these masses, as (rows, shares by class, coefficient).
+    def class_masses(self, rows: Ints, radii: Floats, level: int) -> Floats:
+        """As (row, class)."""
+        return self.masses(rows, radii, level)
 
-        The sum of coefficient·f(shares) over the list estimates f(true shares) for each row.
-        The uniform numbers pick the rows that are computed again more finely.
-        """
+    def class_shares(self, rows: Ints, mass: Floats, level: int) -> Floats:
+        """As (row, class), in the balls that have these masses. A row may occur many times."""
+        return _shares(self.class_masses(rows, self.radii(rows, mass, level)[0], level))
 
-    def radii(self, mass: Floats, parts: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
-        """At which these parts add up to `mass`, and all the parts there.
+    def shares_within_and_on_rim(
+        self, rows: Ints, mass: Floats, level: int
+    ) -> tuple[Floats, Floats]:
+        radii = self.radii(rows, mass, level)[0]
+        within, wider = (self.class_masses(rows, r, level) for r in (radii, radii * (1 + _RIM)))
+        return _shares(within), _shares((wider - within).clip(0))
+
+    def radii(
+        self, points: Ints, mass: Floats, level: int = 0, parts: Ints | slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        """Around these test points, at which these parts add up to `mass`; and all the parts there.
 
         By the secant method on log-log axes, with bisection where that fails.
         """
-        rows, goal, high = np.arange(self._count), np.log(mass), np.log(self._largest_radii)
+        rows, goal = np.arange(len(points)), np.log(mass)
+        high = np.log(self._largest_radii[points])
         # The first guess is as if the density were constant.
-        s = np.minimum((goal - self._log_unit_masses) / self._d, high - self._headroom)
+        s = np.minimum((goal - self._log_unit_masses[points]) / self._d, high - self._headroom)
         low, slope = np.full(len(s), -np.inf), np.full(len(s), self._d, float)
         last_s, last_error, radii, found = np.empty((4, 0))
         for step in range(_MOST_STEPS):
-            masses = self.masses(rows, np.exp(s))
+            masses = self.masses(points[rows], np.exp(s), level)
             if not step:
                 radii, found = np.empty(len(s)), np.empty(masses.shape)
             radii[rows], found[rows] = s, masses
@@ -69,13 +87,20 @@ class Balls(ABC):
                 proposed, middle = s - (error / slope).clip(-1 - step, 1 + step), (low + high) / 2
                 middle = np.minimum(middle, low + 1 + step)
                 inside = (low < proposed) & (proposed < high) & (step < 8 or step % 2 == 0)
-                left = (np.abs(error) > _TOLERANCE) & (high - low > 1e-14)
+                # Where the first guess is so near, the shares hardly change with the radius.
+                tolerance = self._tolerance if step else _TOLERANCE / math.sqrt(_LEAST_K)
+                left = (np.abs(error) > tolerance) & (high - low > 1e-14)
             if not left.any():
                 break
             last_s, last_error = s[left], error[left]
             s = np.where(inside | ~np.isfinite(middle), proposed, middle)[left]
             rows, goal, low, high, slope = (a[left] for a in (rows, goal, low, high, slope))
         return np.exp(radii), found
+
+
+def _shares(masses: Floats) -> Floats:
+    masses = masses + 1e-300
+    return np.asarray(masses / masses.sum(axis=1, keepdims=True))
 
 
 def has_closed_form(mixture: MixtureMarginal, d: int, p: float) -> bool:
@@ -94,9 +119,9 @@ def _are_spheres(mixture: MixtureMarginal, d: int, p: float) -> bool:
 class MixtureBalls(Balls):
     """With exact masses: noncentral χ² for isotropic normals, and products of CDFs for boxes."""
 
-    def __init__(self, mixture: MixtureMarginal, x: Floats, p: float) -> None:
-        n, d = x.shape
-        super().__init__(n, d, p, mixture.log_density(x))
+    def __init__(self, mixture: MixtureMarginal, x: Floats, p: float, k: int = 1) -> None:
+        d = x.shape[1]
+        super().__init__(d, p, k, mixture.log_density(x))
         self._mixture, self._x, components = mixture, x, mixture.components
         self._to_classes = (
             np.eye(mixture.labels.max() + 1)[mixture.labels] * mixture.weights[:, None]
@@ -124,14 +149,13 @@ class MixtureBalls(Balls):
                 masses[:, number] *= sides.prod(axis=1)
         return masses
 
-    def masses(self, rows: Ints, radii: Floats) -> Floats:
+    def masses(self, rows: Ints, radii: Floats, level: int = 0) -> Floats:
         return np.asarray(
             np.einsum("pc,cj->pj", self._of_components(rows, radii), self._to_classes)
         )
 
-    def class_shares(self, mass: Floats, uniforms: Floats) -> list[tuple[Ints, Floats, float]]:
-        masses = self.radii(mass)[1] + 1e-300
-        return [(np.arange(len(mass)), masses / masses.sum(axis=1, keepdims=True), 1.0)]
+    def class_shares(self, rows: Ints, mass: Floats, level: int) -> Floats:
+        return _shares(self.radii(rows, mass)[1])  # its parts are the classes
 
 
 def _of_spheres(d: int, scales: Floats, squares: Floats, rows: Ints, radii: Floats) -> Floats:
@@ -148,6 +172,23 @@ def order_statistic(rank: Ints | int, m: int, uniforms: Floats, rng: np.random.G
     return below / (below + above)
 
 
+def weighted_order_statistic(
+    rank: Ints | int, m: int, count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The same by importance sampling, with its weights. Unusually large values are common.
+
+    A class that is far from the others loses a vote only when its points are unusually few.
+    """
+    below, above = (rng.standard_gamma(shape, count) for shape in (rank, m + 1 - rank))
+    log_step = np.log1p(_STRETCH / np.sqrt(rank))
+    below *= np.exp(log_step * rng.choice(len(_STRETCHED), count, p=_STRETCHED))
+    ratios = np.full(count, _STRETCHED[0])
+    for steps, share in enumerate(_STRETCHED[1:], start=1):
+        exponent = -below * np.expm1(-steps * log_step) - rank * steps * log_step
+        ratios += share * np.exp(np.minimum(exponent, 600))
+    return below / (below + above), 1 / ratios
+
+
 def vote_with_fixed_sizes(
     balls: MixtureBalls, k: int, uniforms: Floats, rng: np.random.Generator
 ) -> Floats:
@@ -156,10 +197,10 @@ def vote_with_fixed_sizes(
     At least j of the k nearest are of class 1 exactly if its j-th nearest point is nearer than
     class 0's (k + 1 - j)-th. A tie's coin amounts to a choice between two values of j.
     """
-    votes, sizes = [], balls.class_sizes
+    votes, sizes, everyone = [], balls.class_sizes, np.arange(len(uniforms))
     for j in sorted({(k + 1) // 2, k // 2 + 1}):
         mass = order_statistic(k + 1 - j, sizes[0], uniforms, rng)
-        masses = balls.radii(mass * balls.priors[0], slice(1))[1] / balls.priors
+        masses = balls.radii(everyone, mass * balls.priors[0], parts=slice(1))[1] / balls.priors
         own = np.minimum(masses[:, 1] * mass / masses[:, 0].clip(1e-300), 1)
         shapes = j, sizes[1] + 1 - j
         votes.append([special.betaincc(*shapes, own), special.betainc(*shapes, own)])

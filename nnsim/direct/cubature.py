@@ -2,9 +2,8 @@
 
 The chords cross the nearest surface as squarely as an axis can. Each is cut to the support, split
 where eta jumps or has a kink, and integrated by Gauss-Legendre. Their places are a randomly shifted
-midpoint rule, mirrored so that it is exact for the odd part. A random few balls are integrated
-again on finer rules, and the differences are added back with their inverse probabilities (Rhee and
-Glynn, 2015). So a coarse rule's error shows in the standard error, and not as a bias.
+midpoint rule, mirrored so that it is exact for the odd part. Each level has finer
+steps than the one before.
 """
 
 import math
@@ -14,12 +13,14 @@ import numpy as np
 
 from nnsim.arrays import Floats, Ints
 from nnsim.direct.balls import Balls
+from nnsim.direct.multilevel import Levels
 from nnsim.distributions.distribution import Distribution
 from nnsim.distributions.surfaces import Surface
 
 MOST_DIMENSIONS = 3
 _PAIRS = {1: 1, 2: 8, 3: 4}  # by d: of chords' places along each other axis, in the coarsest rule
-_LEVELS = 3
+_FINEST_LEVEL = {1: 6, 2: 5, 3: 3}  # by d; a ball then has about 10^5 nodes at most
+_HALVINGS = {1: 2, 2: 1, 3: 1}  # by d: of the steps, from one level to the next
 _CHORDS_AT_ONCE = 1 << 13
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
@@ -49,9 +50,13 @@ class _Segments(NamedTuple):
 
 
 class CubatureBalls(Balls):
-    def __init__(self, eta: Distribution, x: Floats, p: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, eta: Distribution, x: Floats, p: float, k: int, rng: np.random.Generator
+    ) -> None:
         n, d = x.shape
-        super().__init__(n, d, p, eta.marginal.log_density(x))
+        super().__init__(d, p, k, eta.marginal.log_density(x))
+        growth = 2 ** (d * _HALVINGS[d])
+        self.levels = Levels(_FINEST_LEVEL[d], growth, 1 / (2 * growth))
         self._eta, self._p, self._surfaces = eta, p, eta.surfaces(d) or ()
         self._shifts = rng.random((n, d))
         nearest, along = np.full(n, np.inf), np.zeros(n, int)
@@ -109,6 +114,7 @@ class CubatureBalls(Balls):
 
     def _integrate(self, rows: Ints, radii: Floats, level: int, by_class: bool) -> Floats:
         eta, marginal, found = self._eta, self._eta.marginal, []
+        level *= _HALVINGS[self._d]
         at_once = max(_CHORDS_AT_ONCE // (nodes_per_ball(self._d) << level * self._d) * 8, 1)
         for block in (slice(top, top + at_once) for top in range(0, len(rows), at_once)):
             chords = self._chords(rows[block], radii[block], level)
@@ -130,26 +136,11 @@ class CubatureBalls(Balls):
             found.append(np.stack([np.bincount(chords.ball, part) for part in sums.T], axis=1))
         return np.concatenate(found)
 
-    def masses(self, rows: Ints, radii: Floats) -> Floats:
-        return self._integrate(rows, radii, 0, by_class=False)
+    def masses(self, rows: Ints, radii: Floats, level: int = 0) -> Floats:
+        return self._integrate(rows, radii, level, by_class=False)
 
-    def class_shares(self, mass: Floats, uniforms: Floats) -> list[tuple[Ints, Floats, float]]:
-        radii, terms = self.radii(mass)[0], list[tuple[Ints, Floats, float]]()
-        rows, coarser = np.arange(len(mass)), np.empty(0)
-        for level in range(_LEVELS):
-            chance = 2.0 ** (-level * (self._d + 1))
-            if not (chosen := uniforms[rows] < chance).any():
-                break
-            rows = rows[chosen]
-            if level:
-                terms.append((rows, coarser[chosen], -1 / chance))
-                # The radius too comes from the coarse rule: one step of Newton's method mends it.
-                total = self._integrate(rows, radii[rows], level, by_class=False)[:, 0]
-                radii[rows] *= (mass[rows] / total.clip(1e-300)).clip(0.5, 2) ** (1 / self._d)
-            masses = self._integrate(rows, radii[rows], level, by_class=True) + 1e-300
-            coarser = masses / masses.sum(axis=1, keepdims=True)
-            terms.append((rows, coarser, 1 / chance))
-        return terms
+    def class_masses(self, rows: Ints, radii: Floats, level: int) -> Floats:
+        return self._integrate(rows, radii, level, by_class=True)
 
 
 def _split(segments: _Segments, surface: Surface) -> _Segments:

@@ -83,7 +83,7 @@ class ImportanceSampler(NeighborSampler):
 
     def neighbors(
         self, sample: Sample, ms: Sequence[int], k: int, metric: Metric
-    ) -> Iterator[tuple[int, Neighbors]]:
+    ) -> Iterator[tuple[int, "_AntitheticNeighbors"]]:
         points, weights = self._numbers.test_points(self._proposal)
         at_once = max(_COORDINATES_AT_ONCE // (k * sample.d), FEWEST_AT_ONCE)
         for m in ms:
@@ -98,6 +98,10 @@ class _AntitheticNeighbors(Neighbors):
     def __init__(self, test_points: AnchoredPoints, found: Sampled, weights: Floats) -> None:
         self._test_points, self._offsets = test_points, found.offsets
         self.distances, self.importance_weights = found.distances, weights * found.weights
+
+    @property
+    def test_points(self) -> Floats:
+        return self._test_points.x
 
     def conditional_means(self, eta: Distribution, sets: int) -> Iterator[ConditionalMeans]:
         read, density = eta.coordinates_read or len(self._offsets), eta.marginal.density
@@ -123,7 +127,7 @@ class LineNeighborSampler(NeighborSampler):
 
     def neighbors(
         self, sample: Sample, ms: Sequence[int], k: int, metric: Metric
-    ) -> Iterator[tuple[int, Neighbors]]:
+    ) -> Iterator[tuple[int, "_AntitheticNeighbors"]]:
         rng, marginal = sample.streams.of("lines", sample.marginal, sample.d), sample.marginal
         tests = line_sampler(self._aim).test_points(rng, self._count)
         randomness = Randomness.draw(rng, len(tests.weights))._replace(

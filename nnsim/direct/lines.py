@@ -51,17 +51,17 @@ class TestPoints(NamedTuple):
     def take(self, rows: slice | Ints) -> "TestPoints":
         return TestPoints(self.points.take(rows), self.weights[rows], self.spare[rows])
 
-    def screened(self, sizes: Floats, count: float, rng: np.random.Generator) -> "TestPoints":
-        """About `count` of them, likelier where a guess at the term's size is large.
 
-        It is systematic sampling with Horvitz-Thompson weights, so any guess leaves it unbiased.
-        """
-        order = np.argsort(sizes * self.weights, kind="stable")
-        sizes = (sizes * self.weights)[order] + 1e-300
-        chances = np.minimum(count * (0.4 / len(sizes) + 0.6 * sizes / sizes.sum()), 1)
-        kept = np.flatnonzero(np.diff(np.floor(chances.cumsum() + rng.random()), prepend=0))
-        chosen = self.take(order[kept])
-        return chosen._replace(weights=chosen.weights / chances[kept])
+def subsample(sizes: Floats, count: float, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """About `count` rows, likelier where a guess at the term's size is large; and their chances.
+
+    It is systematic sampling, so with Horvitz-Thompson weights any guess leaves it unbiased.
+    """
+    order = np.argsort(sizes, kind="stable")
+    sizes = sizes[order] + 1e-300
+    chances = np.minimum(count * (0.4 / len(sizes) + 0.6 * sizes / sizes.sum()), 1)
+    kept = np.flatnonzero(np.diff(np.floor(chances.cumsum() + rng.random()), prepend=0))
+    return order[kept], chances[kept]
 
 
 class _Target(NamedTuple):
@@ -98,6 +98,11 @@ class LineSampler:
         found = (target.survey.is_found for target in self._targets if not target.is_boundary)
         return self._aim.eta.surfaces(self._aim.d) is not None and all(found)
 
+    def aims_at_slope(self, slope: float) -> bool:
+        """Whether eta is about this steep on the decision boundary, and lines find that."""
+        surveys = (target.survey for target in self._targets if target.is_boundary)
+        return any(one.is_found and one.width * slope < 10 for one in surveys)
+
     def _pilot(self) -> list[_Target]:
         (eta, d, _, k, _, at_large_k), space = self._aim, self._bulk
         uniforms = shifted_sobol(fixed("pilot", d), _PILOT_POINTS, d + 2)
@@ -129,16 +134,26 @@ class LineSampler:
         eta, d, m, k, p, at_large_k = self._aim
         if not (at_large_k and isinstance(eta.marginal, MixtureMarginal) and d > _MOST_AXES):
             return False
-        votes = MixtureBalls(eta.marginal, x, p).radii(np.full(len(x), k / m))[1].argmax(axis=1)
+        balls = MixtureBalls(eta.marginal, x, p)
+        votes = balls.class_shares(np.arange(len(x)), np.full(len(x), k / m), 0).argmax(axis=1)
         truth = eta.target.probabilities(eta.conditional_mean(x)).argmax(axis=1)
         return bool(np.mean(votes != truth) > 0.5 / d)
+
+    def _peaks_of_all(self, target: _Target, lines: Lines, shift: float) -> Peaks:
+        if self._aim.d > 1 and (self._space.axes > 1 or isinstance(self._space, NormalScores)):
+            return self._peaks(target, lines, shift)
+        # With one axis, all the lines of a component have the same crossings.
+        _, firsts, kinds = np.unique(lines.components, return_index=True, return_inverse=True)
+        peaks = self._peaks(target, lines.take(firsts), shift)
+        rows, copied = np.nonzero(kinds[:, None] == peaks.lines)
+        return Peaks._make(part[copied] for part in peaks)._replace(lines=rows)
 
     def _peaks(self, target: _Target, lines: Lines, shift: float) -> Peaks:
         surface, found, is_boundary = target
         # At large m nothing else can find what a named surface adds, so its scan is finer.
-        rows, low, high = lines.scan(
-            surface, found.steps if is_boundary else max(found.steps, 12), shift
-        )
+        steps = found.steps if is_boundary else max(found.steps, 12)
+        isolated = lines.isolate(surface, found.halvings) if found.halvings else None
+        rows, low, high = isolated or lines.scan(surface, steps, shift)
         if not len(rows):
             return Peaks(rows, low, low, high, high)
         lines, root_k = lines.take(rows), math.sqrt(self._aim.k)
@@ -209,7 +224,7 @@ class LineSampler:
         aimed, peak_density = np.zeros(len(axis)), np.zeros(len(axis))
         for number, one in enumerate(self._targets):
             if len(rows := np.flatnonzero(target == number)):
-                peaks = self._peaks(one, lines.take(rows), shift)
+                peaks = self._peaks_of_all(one, lines.take(rows), shift)
                 peaks = peaks._replace(lines=rows[peaks.lines])
                 aimed[peaks.lines] = _AIMED
                 peak_density += peaks.draw(t, place / _AIMED)

@@ -115,7 +115,7 @@ class NormalScores(Space):
 
     def __init__(self, mixture: MixtureMarginal, d: int, read: int, m: int, k: int) -> None:
         self._mixture, self._d, self.axes, self._log_share = mixture, d, read, math.log(k / m)
-        self._weights, self._mirror = mixture.weights, np.zeros(d)
+        self._chances, self._mirror = mixture.sampling_shares, np.zeros(d)
         reach = float(special.chdtri(d, min(k / m, 0.01) / 10))
         wider = math.sqrt(reach / d) ** (np.arange(1, _WIDER_NORMALS + 1) / (_WIDER_NORMALS + 1))
         self._negligible = special.chdtri(d, NEGLIGIBLE_POINTS / max(m, 1e9))
@@ -141,7 +141,7 @@ class NormalScores(Space):
         self._mirror = mirror * math.sqrt(2 / np.square(mirror).sum())
 
     def draw(self, choices: Floats, uniforms: Floats) -> tuple[AnchoredPoints, Ints]:
-        components = self._weights.cumsum()[:-1].searchsorted(choices[:, 0])
+        components = self._chances.cumsum()[:-1].searchsorted(choices[:, 0])
         scales = self._scales[self._shares.cumsum()[:-1].searchsorted(choices[:, 1])]
         return AnchoredPoints.at(scales[:, None] * special.ndtri(uniforms)), components
 
@@ -164,7 +164,7 @@ class NormalScores(Space):
     def _ratio(self, squared_length: Floats, d: int) -> Floats:
         ratio = np.full(squared_length.shape, self._shares[0])
         for share, scale in zip(self._shares[1:], self._scales[1:], strict=True):
-            exponent = squared_length * ((1 - scale**-2) / 2) - d * math.log(scale)
+            exponent = squared_length.clip(max=1e300) * ((1 - scale**-2) / 2) - d * math.log(scale)
             ratio += share * np.exp(np.minimum(exponent, 600))
         return ratio
 
@@ -187,11 +187,12 @@ class NormalScores(Space):
         within = np.einsum("pj,pj->p", y, y) < self._negligible
         if not self.is_normal:
             within &= (np.abs(y) < TABLE_REACH).all(axis=1)
-        if len(self._weights) == 1:
+        if len(self._chances) == 1:
             return np.asarray(within, float)
-        logs = self._mixture.log_parts(x)
-        parts = np.exp(logs - logs.max(axis=0))
-        squares = self._mixture.squared_scores(x)
-        ratios = self._ratio(squares, self._d)
+        logs, squares = self._mixture.log_parts(x), self._mixture.squared_scores(x)
+        parts, ratios = np.exp(logs - logs.max(axis=0)), self._ratio(squares, self._d)
+        # A component that leaves a point out must not be counted on to draw it.
+        ratios[squares >= self._negligible] = 0
+        proposed = np.einsum("c,cp->p", self._chances / self._mixture.weights, parts * ratios)
         own = ratios[components, np.arange(len(x))]
-        return np.asarray(within * own * parts.sum(axis=0) / (parts * ratios).sum(axis=0))
+        return np.asarray(within * own * parts.sum(axis=0) / proposed.clip(1e-300))

@@ -85,6 +85,10 @@ class Experiment(ABC, Generic[C]):
     def tables(self, cells: Sequence[C], rows: Sequence[Floats]) -> dict[str, "DataFrame"]:
         """The declared tables by name, from the sorted cells, then any further ones, and rows."""
 
+    def seconds_for_tables(self, cells: Sequence[C]) -> float:
+        """Roughly, what `tables` takes beyond the replicates, where that is notable."""
+        return 0.0
+
     def further_cells(self, cells: Sequence[C], rows: Sequence[Floats]) -> list[C]:
         """Cells off the grid that would sharpen an answer from these. It is asked repeatedly."""
         return []

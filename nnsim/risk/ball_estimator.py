@@ -1,44 +1,49 @@
 """What each test point adds to a vote's risk, from the mass of a ball around it."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
 from scipy import special
 
-from nnsim.arrays import Floats, Ints, Labels
-from nnsim.direct.balls import Balls, MixtureBalls, order_statistic, vote_with_fixed_sizes
+from nnsim.arrays import Floats, Labels
+from nnsim.direct.balls import (
+    Balls,
+    MixtureBalls,
+    order_statistic,
+    vote_with_fixed_sizes,
+    weighted_order_statistic,
+)
 from nnsim.direct.cubature import CubatureBalls
-from nnsim.direct.lines import TestPoints, line_sampler
+from nnsim.direct.lines import TestPoints, line_sampler, subsample
 from nnsim.direct.proposal import neighbor_step
 from nnsim.distributions.anchored import AnchoredPoints
 from nnsim.distributions.components import MixtureMarginal
+from nnsim.risk import many_parts
+from nnsim.risk.ball_votes import BallVotes, ball_votes, winners
 from nnsim.risk.measures import Prediction
-from nnsim.risk.problem import INNER_BALLS, RADII_OF_A_PART, Problem
-from nnsim.rules.limits import of_equal_weights
-from nnsim.rules.votes import Vote
+from nnsim.risk.problem import Problem
 from nnsim.search.sample import Sample
+
+_CHECKED_REPLICATES = 0.25  # a share; the check has a fixed cost in each
 
 
 def _balls(problem: Problem, x: Floats, rng: np.random.Generator) -> Balls:
-    marginal, p = problem.eta.marginal, problem.neighbor_rule.metric.order
+    marginal, p, k = problem.eta.marginal, problem.neighbor_rule.metric.order, problem.labels_voting
     if isinstance(marginal, MixtureMarginal):
-        return MixtureBalls(marginal, x, p)
-    return CubatureBalls(problem.eta, x, p, rng)
-
-
-def _with_noise(problem: Problem, probabilities: Floats) -> Floats:
-    return problem.eta.target.with_noise(probabilities, problem.label_noise)
+        return MixtureBalls(marginal, x, p, k)
+    return CubatureBalls(problem.eta, x, p, k, rng)
 
 
 class Terms(NamedTuple):
     """Importance-weighted, for each test point."""
 
-    excess: Floats  # the risk less the Bayes risk
-    limit: Floats  # the same in the limit, or 0 for a rule that has none
+    gap: Floats  # the risk less its limit, or less the Bayes risk for a rule with no limit
+    limit: Floats  # the limit less the Bayes risk, where that is computed
+    weights: Floats
     measures: dict[str, Floats]  # those that gather at the decision boundary
+    last_correction: float = 0.0  # what the finest numerical rule added to the mean gap
+    by_neighbors: float = math.nan  # what sampled neighbours at the same points would add to it
 
 
 def weighted_terms(problem: Problem, sample: Sample) -> Terms:
@@ -46,30 +51,57 @@ def weighted_terms(problem: Problem, sample: Sample) -> Terms:
     rng, count = sample.streams.of("lines", sample.marginal, sample.d), problem.direct_points
     tests = line_sampler(problem.aim).test_points(rng, drawn := count * problem.candidates)
     if drawn > count and len(tests.weights):
-        tests = tests.screened(_rough_terms(problem, tests.points.x), count, rng)
+        rows, chances = subsample(_rough_terms(problem, tests.points.x) * tests.weights, count, rng)
+        tests = tests.take(rows)._replace(weights=tests.weights[rows] / chances)
     if not len(tests.weights):
         tests = TestPoints(AnchoredPoints.at(sample.test.x[:1]), np.zeros(1), np.full(1, 0.5))
     eta, x, count = problem.eta, tests.points.x, max(count, len(tests.weights))
     truth, balls = eta.target.probabilities(eta.conditional_mean(x)), _balls(problem, x, rng)
-    regrets, votes = (
-        truth.max(axis=1, keepdims=True) - truth,
-        _votes(problem, balls, x, tests.spare, rng),
-    )
-    limit = 0 * truth
+    regrets = truth.max(axis=1, keepdims=True) - truth
+    limit = np.eye(eta.class_count)[truth.argmax(axis=1)]
     if problem.vote:
-        limit = _winners(problem, problem.vote.k, _with_noise(problem, truth), rng)
-    measures: dict[str, Floats] = {}
+        noisy = eta.target.with_noise(truth, problem.label_noise)
+        limit = winners(problem, problem.vote.k, noisy, rng)
+    found, ratios = _votes(problem, balls, x, tests.spare, rng, problem.may_starve)
+    changes = ratios[:, None] * (found.prediction.probabilities - limit)
+    votes, measures = limit + changes, dict[str, Floats]()
     for measure in (one for one in problem.measures if one.needs_two_sets):
-        # The parts' radii are averaged out, so without cubature their vote is already exact.
-        is_exact = problem.splits > 1 and isinstance(balls, MixtureBalls)
-        other = votes if is_exact else _votes(problem, balls, x, rng.random(len(x)), rng)
+        other = _votes(problem, balls, x, rng.random(len(x)), rng)[0].prediction.probabilities
         measures |= measure.terms(truth, Prediction(votes, other=other))
 
     def weighted(terms: Floats) -> Floats:
         return np.pad(terms * tests.weights * (count / drawn), (0, count - len(terms)))
 
-    excess, in_the_limit = (weighted(np.einsum("pj,pj->p", regrets, one)) for one in (votes, limit))
-    return Terms(excess, in_the_limit, {name: weighted(terms) for name, terms in measures.items()})
+    def weighted_regret(votes: Floats) -> Floats:
+        return weighted(np.einsum("pj,pj->p", regrets, votes))
+
+    by_neighbors = math.nan
+    if problem.checked_points:
+        by_neighbors = _by_sampled_neighbors(problem, tests, regrets, votes, sample) / drawn
+    return Terms(
+        weighted_regret(changes),
+        weighted_regret(limit),
+        weighted(np.ones(len(x))),
+        {name: weighted(terms) for name, terms in measures.items()},
+        float(weighted_regret(ratios[:, None] * found.last_correction).mean()),
+        by_neighbors,
+    )
+
+
+def _by_sampled_neighbors(
+    problem: Problem, tests: TestPoints, regrets: Floats, votes: Floats, sample: Sample
+) -> float:
+    """The sum of the terms from sampled neighbours, less the balls', from a few of the points."""
+    rng = sample.streams.of("checked points")
+    if rng.random() > _CHECKED_REPLICATES:
+        return 0.0
+    sizes = np.abs(np.einsum("pj,pj->p", regrets, votes)) * tests.weights
+    rows, chances = subsample(sizes, problem.checked_points / _CHECKED_REPLICATES, rng)
+    if not len(rows):
+        return 0.0
+    sampled = many_parts.sampled_votes(problem, tests.points.take(rows), rng, sample.streams)
+    weights = tests.weights[rows] / (chances * _CHECKED_REPLICATES)
+    return float(np.einsum("p,pj,pj", weights, regrets[rows], sampled - votes[rows]))
 
 
 def _rough_terms(problem: Problem, x: Floats) -> Floats:
@@ -90,124 +122,40 @@ def _rough_terms(problem: Problem, x: Floats) -> Floats:
     return np.asarray(terms)
 
 
-def _winners(
-    problem: Problem, count: Ints | int, shares: Floats, rng: np.random.Generator
-) -> Floats:
-    """P(each class wins), if so many labels or parts all have these probabilities."""
-    if not problem.weighs_by_rank:
-        return of_equal_weights(count, shares, rng)
-    assert problem.vote
-    rarer = problem.vote.limit_prediction(shares.min(axis=1))[:, None]
-    return np.where(shares < shares[:, ::-1], rarer, 1 - rarer)
-
-
-@lru_cache(maxsize=64)
-def _inner_balls(vote: Vote, d: int) -> tuple[Floats, Floats]:
-    """Masses, as fractions of the outermost ball's, and the coefficient of each ball's shares.
-
-    By summation by parts, a vote with falling weights is a weighted mean of j-NN's votes for j up
-    to k. The shares of the j-th ball are interpolated in its radius, at Chebyshev's points.
-    """
-    ranks = np.arange(1, vote.k + 1)
-    parts, radii = -np.diff(vote.weights, append=0) * ranks, ((ranks + 1) / (vote.k + 1)) ** (1 / d)
-    nodes = radii[0] + (1 - radii[0]) * (1 + chebyshev.chebpts2(INNER_BALLS)) / 2
-    coefficients = [
-        (
-            parts
-            * np.prod(
-                [(radii - other) / (node - other) for other in nodes if other != node], axis=0
-            )
-        ).sum()
-        for node in nodes
-    ]
-    return nodes**d, np.array(coefficients)
-
-
-def _weighted_shares(
-    problem: Problem, balls: Balls, outermost: Floats, levels: Floats
-) -> list[tuple[Ints, Floats, float]]:
-    """The mean vote shares. Giving them to every label changes the excess risk by O(1/k) of it."""
-    assert problem.vote
-    fractions, coefficients = _inner_balls(problem.vote, problem.d)
-    by_ball = [balls.class_shares(outermost * fraction, levels) for fraction in fractions]
-    terms = []
-    for alike in zip(*by_ball, strict=True):
-        shares = np.einsum("b,bpj->pj", coefficients, [shares for _, shares, _ in alike])
-        terms.append((alike[0][0], shares.clip(0, 1), alike[0][2]))
-    return terms
-
-
-def _labels_of_the_vote(
-    problem: Problem, balls: Balls, x: Floats, uniforms: Floats, rng: np.random.Generator
-) -> tuple[Ints | int, list[tuple[Ints, Floats, float]]]:
-    """How many independent labels or parts vote, and their probabilities, as in `class_shares`."""
-    m, k, levels = (
-        problem.part_size,
-        problem.neighbor_rule.counts(x, problem.part_size),
-        rng.random(len(x)),
-    )
-    if problem.splits == 1:
-        mass = order_statistic(k + 1, m, uniforms, rng)
-        found = (
-            _weighted_shares(problem, balls, mass, levels)
-            if problem.weighs_by_rank
-            else balls.class_shares(mass, levels)
-        )
-        return k, [(rows, _with_noise(problem, shares), factor) for rows, shares, factor in found]
-    # Every part has the same probabilities: the mean over its radius, by Gauss-Hermite quadrature.
-    scores, weights = special.roots_hermitenorm(RADII_OF_A_PART)
-    masses = special.betaincinv(k + 1, m - k, special.ndtr(scores))
-    by_radius = [balls.class_shares(np.full(len(x), mass), levels) for mass in masses]
-    terms = []
-    for alike in zip(*by_radius, strict=True):
-        votes = [of_equal_weights(k, _with_noise(problem, shares), rng) for _, shares, _ in alike]
-        terms.append(
-            (alike[0][0], np.einsum("r,rpj->pj", weights / weights.sum(), votes), alike[0][2])
-        )
-    return problem.splits, terms
-
-
 def _votes(
-    problem: Problem, balls: Balls, x: Floats, uniforms: Floats, rng: np.random.Generator
-) -> Floats:
-    """An unbiased estimate of each prediction's probability, as (test point, class)."""
+    problem: Problem,
+    balls: Balls,
+    x: Floats,
+    uniforms: Floats,
+    rng: np.random.Generator,
+    favours_large_balls: bool = False,
+) -> tuple[BallVotes, Floats]:
+    """With the importance weight of each test point's ball."""
+    m, ratios = problem.part_size, np.ones(len(x))
+    k = problem.neighbor_rule.counts(x, m)
     if isinstance(balls, MixtureBalls) and balls.class_sizes:
-        return vote_with_fixed_sizes(balls, problem.neighbor_rule.k, uniforms, rng)
-    count, terms = _labels_of_the_vote(problem, balls, x, uniforms, rng)
-    votes = np.zeros((len(x), problem.eta.class_count))
-    for rows, probabilities, factor in terms:
-        own = count if isinstance(count, int) else count[rows]
-        votes[rows] += factor * _winners(problem, own, probabilities, rng)
-    return votes
+        votes = vote_with_fixed_sizes(balls, problem.neighbor_rule.k, uniforms, rng)
+        return BallVotes(Prediction(votes), votes, 0 * votes), ratios
+    if favours_large_balls and problem.splits == 1:
+        mass, ratios = weighted_order_statistic(k + 1, m, len(x), rng)
+    else:
+        mass = order_statistic(k + 1, m, uniforms, rng)
+    return ball_votes(problem, balls, k, mass, rng), ratios
 
 
-def plain_votes(problem: Problem, sample: Sample) -> tuple[Labels, Floats, Prediction]:
-    """At the plain test points: a drawn vote, the first neighbour's distance, and the shares."""
-    target, x = problem.eta.target, sample.test.x
+def plain_votes(problem: Problem, sample: Sample) -> tuple[Labels, Floats, BallVotes]:
+    """At the plain test points: a vote drawn by the coarsest rule, and the first distance."""
+    target, x, everyone = problem.eta.target, sample.test.x, np.arange(len(sample.test.x))
     rng = sample.streams.of("ball votes", sample.marginal, sample.d)
-    balls, uniforms = _balls(problem, x, rng), rng.random((2, len(x)))
-    count, ((_, shares, _), *_) = _labels_of_the_vote(problem, balls, x, uniforms[0], rng)
-    voters = problem.vote.effective_k if problem.vote else np.reshape(count, (-1, 1))
-    variance = shares * (1 - shares) / voters
+    balls, uniforms = _balls(problem, x, rng), rng.random((3, len(x)))
+    found, _ = _votes(problem, balls, x, uniforms[0], rng)
+    predicted = target.draw(target.from_probabilities(found.coarse_votes), uniforms[1])
     if isinstance(balls, MixtureBalls) and balls.class_sizes:
-        votes = _votes(problem, balls, x, uniforms[0], rng)
         firsts = [order_statistic(1, size, rng.random(len(x)), rng) for size in balls.class_sizes]
         radii = [
-            balls.radii(mass * balls.priors[j], slice(j, j + 1))[0] for j, mass in enumerate(firsts)
+            balls.radii(everyone, mass * balls.priors[j], parts=slice(j, j + 1))[0]
+            for j, mass in enumerate(firsts)
         ]
-        return (
-            target.draw(votes[:, 1], rng.random(len(x))),
-            np.minimum(*radii),
-            Prediction(votes, shares, variance),
-        )
-    if problem.weighs_by_rank:
-        predicted = target.draw(_winners(problem, count, shares, rng)[:, 1], rng.random(len(x)))
-    else:
-        counts = rng.multinomial(count, shares / shares.sum(axis=1, keepdims=True))
-        leads = target.from_probabilities(counts / np.reshape(count, (-1, 1)) - 0.5)
-        predicted = target.winners(leads, sample.streams)
-    distances = balls.radii(
-        order_statistic(1, problem.splits * problem.part_size, uniforms[1], rng)
-    )[0]
-    votes = _winners(problem, count, shares, rng) if problem.measures else shares
-    return predicted, distances, Prediction(votes, shares, variance)
+        return predicted, np.minimum(*radii), found
+    mass = order_statistic(1, problem.splits * problem.part_size, uniforms[2], rng)
+    return predicted, balls.radii(everyone, mass)[0], found

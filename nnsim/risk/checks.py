@@ -4,12 +4,26 @@ import math
 from collections.abc import Iterator
 
 from nnsim.distributions.classes import TWO_CLASSES
+from nnsim.distributions.exact import exact_risks
 from nnsim.risk.bounds import boxes_per_side
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.estimates import Measured
-from nnsim.risk.uncertainty import largest_term
-from nnsim.stats.checks import LEVEL, ROUNDING, SOBOL_ERRORS, Check, bernstein, hoeffding
+from nnsim.risk.uncertainty import is_aimed, largest_term
+from nnsim.stats.checks import (
+    LEVEL,
+    ROUNDING,
+    SOBOL_ERRORS,
+    Check,
+    bernstein,
+    hoeffding,
+    weighted_event,
+    weights_average_1,
+)
 from nnsim.stats.intervals import mean_of, student
+
+_SHORTFALL = 0.5  # times an estimate's error, as the size of an event
+_ENOUGH_REPLICATES = 30  # to trust their spread
+_SLACK = 0.01  # for places that test points seldom meet
 
 
 def checks(measured: Measured) -> Iterator[Check]:
@@ -45,6 +59,10 @@ def checks(measured: Measured) -> Iterator[Check]:
     sharpened = cell.problem.unweighted_is_excess and vote.averages_labels if vote else cell.k
     if (cell.method.direct_multiple or sharpened) and count > 1:
         yield direct_agrees(measured)
+    if cell.problem.direct_points and count > 1:
+        yield from weights_agree(measured)
+    if cell.problem.checked_points and count > 1:
+        yield neighbors_agree(measured)
 
 
 def _plain(cell: RiskCell) -> bool:
@@ -55,8 +73,8 @@ def _plain(cell: RiskCell) -> bool:
 def direct_agrees(measured: Measured) -> Check:
     """Weights and lattices rule out the inequalities, so this one goes by the replicates' spread.
 
-    Student's t at the level of the other checks, plus Bernstein's term for the events that so few
-    test points could miss.
+    Student's t at the level of the other checks. Plain test points can fall short by the events
+    that they miss, so on that side it adds Bernstein's term.
     """
     problem, count = measured.cell.problem, measured.replicates
     difference = mean_of(measured.rows.gap - measured.rows.unweighted_gap)
@@ -73,6 +91,9 @@ def direct_agrees(measured: Measured) -> Check:
             (measured.cell.k or 1) / problem.part_size, 1 / min(problem.test_points, atoms)
         )
         event = swayed / count
+    # If the estimate itself falls short, its own interval must allow for that.
+    if apart < 0 and count >= _ENOUGH_REPLICATES and difference.se:
+        event = min(event, _SHORTFALL * measured.gap.spread)
     return Check(
         "direct_agrees",
         "the direct estimate of the gap to agree with the engine's own",
@@ -80,6 +101,41 @@ def direct_agrees(measured: Measured) -> Check:
         0.0,
         allowance + bernstein(0, event),
     )
+
+
+def weights_agree(measured: Measured) -> Iterator[Check]:
+    """Importance weights must give back what is known: a total of 1, and the limit.
+
+    The limit less the Bayes risk gathers in the same thin band as a large vote's excess risk does.
+    """
+    rows, cell, problem = measured.rows, measured.cell, measured.cell.problem
+    yield weights_average_1(rows.mean_weight, problem.direct_points)
+    if not (cell.vote and cell.vote.has_exact_limit and is_aimed(problem)):
+        return
+    # With a larger spread, the mean rests on a few test points, and Student's t means little.
+    if (
+        problem.eta.narrow_slope(problem.d)
+        or not rows.limit_excess.std() < rows.limit_excess.mean() / 3
+    ):
+        return
+    eta, d = cell.without_zero_coordinates
+    found = mean_of(rows.limit_excess)
+    known = exact_risks(eta, d, cell.vote, cell.label_noise, measured.effort).excess
+    allowance = student(measured.replicates, LEVEL / 2) * found.se
+    allowance += SOBOL_ERRORS * known.se + _SLACK * known.value
+    allowance += weighted_event(known.value, problem.direct_points * measured.replicates)
+    claim = "the limit to agree with its mean over the importance-sampled test points"
+    yield Check("weighted_limit_agrees", claim, abs(found.value - known.value), 0.0, allowance)
+
+
+def neighbors_agree(measured: Measured) -> Check:
+    """At the same test points, so that it has power however small the excess risk is."""
+    count, difference = measured.replicates, mean_of(measured.rows.by_neighbors)
+    # The points are chosen by the size of their terms, so that each carries about as much.
+    event = 3 * measured.excess.hi / (count * measured.cell.problem.checked_points)
+    allowance = student(count, LEVEL / 2) * difference.se + bernstein(0, event)
+    claim = "the balls' votes to agree with those of sampled neighbours"
+    return Check("neighbors_agree", claim, abs(difference.value), 0.0, allowance)
 
 
 def above_bayes(measured: Measured) -> Check:

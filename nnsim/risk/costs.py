@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 from nnsim import cost
 from nnsim.cost import Cost
@@ -9,6 +10,8 @@ from nnsim.direct import cubature
 from nnsim.direct.importance import FEWEST_AT_ONCE
 from nnsim.direct.sampler import sampling_seconds
 from nnsim.distributions.components import MixtureMarginal
+from nnsim.distributions.distribution import Distribution
+from nnsim.distributions.exact import sampled_points
 from nnsim.risk.problem import (
     FIRST_PARTS,
     INNER_BALLS,
@@ -34,6 +37,16 @@ def cost_of(problems: Sequence[Problem], queries: int) -> Cost:
         folds = _without_tuning(problems, held_out // first.folds + 1)
         return total.plus(folds._replace(seconds=folds.seconds * first.folds))
     return total.plus(_plain_cost(problems, held_out))
+
+
+@lru_cache(maxsize=4096)
+def seconds_of_limits(eta: Distribution, d: int) -> float:
+    """Of sampling the Bayes risk and one limit, where there is no quadrature for them."""
+    if not (points := sampled_points(eta, d)):
+        return 0.0
+    read = eta.coordinates_read or d
+    evaluating = cost.conditional_means(eta.name, points, read * eta.evaluation_steps, 2)
+    return cost.points(eta.marginal.name, points, read) + evaluating
 
 
 def _without_tuning(problems: Sequence[Problem], queries: int) -> Cost:
@@ -75,13 +88,17 @@ def _aimed_costs(problems: Sequence[Problem], queries: int) -> list[Cost]:
 
 
 def _sampled_parts_cost(problem: Problem) -> Cost:
+    seconds = _lines_seconds(problem) + problem.direct_points * seconds_of_sampled_votes(problem)
+    return Cost(seconds, 3e7 + 200 * problem.neighbor_rule.k * problem.d)
+
+
+def seconds_of_sampled_votes(problem: Problem) -> float:
+    """At one test point, with its labels drawn."""
     parts = 2.5 * FIRST_PARTS if problem.samples_few_parts else problem.splits
-    rule, count = problem.neighbor_rule, problem.direct_points * parts
-    each = sampling_seconds(
-        problem.part_size, problem.d, rule.k, rule.metric.order, problem.eta.marginal
-    )
-    seconds = count * each + _evaluating(problem, count * rule.k) + _averaging(problem, count)
-    return Cost(_lines_seconds(problem) + seconds, 3e7 + 200 * rule.k * problem.d)
+    rule, eta = problem.neighbor_rule, problem.eta
+    each = sampling_seconds(problem.part_size, problem.d, rule.k, rule.metric.order, eta.marginal)
+    voting = cost.votes(3, rule.k, eta.class_count, is_exact=False)
+    return parts * (each + _evaluating(problem, rule.k) + voting)
 
 
 def _lines_seconds(problem: Problem) -> float:
@@ -105,6 +122,8 @@ def _ball_cost(problem: Problem, queries: int) -> Cost:
     count = problem.direct_points + 2 * queries * problem.plain_by_ball
     each *= RADII_OF_A_PART if problem.splits > 1 else INNER_BALLS if problem.weighs_by_rank else 1
     seconds = _lines_seconds(problem) + count * each + 3 * _evaluating(problem, count)
+    if problem.checked_points:
+        seconds += problem.checked_points * seconds_of_sampled_votes(problem)
     return Cost(
         seconds, 3e7 + 64 * count * (d + problem.eta.evaluation_steps + problem.eta.class_count)
     )

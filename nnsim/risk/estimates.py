@@ -9,18 +9,21 @@ from functools import cached_property
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.exact import ExactRisks, effort_for, exact_risks
+from nnsim.distributions.exact import ExactRisks, effort_for, exact_risks, with_numerical_error
 from nnsim.risk.bounds import knn_term, packing_term, rate_term
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.measures import BalancedError, Measure
 from nnsim.risk.problem import LARGE_K
 from nnsim.risk.replicate import Row
-from nnsim.risk.uncertainty import distance_estimate, gap_estimate
+from nnsim.risk.uncertainty import (
+    distance_estimate,
+    excess_estimate,
+    gap_estimate,
+)
 from nnsim.rules.votes import Vote
 from nnsim.stats.intervals import Estimate, Z, mean_of
 
 _FEW_EVENTS = 25
-_APPROXIMATION = 0.4  # over the effective k; against drawn sets it came out at 0 to 0.3
 _MOST_K_INTEGRATED = 1000  # past it, the band in which votes err may slip between quadrature nodes
 
 
@@ -48,21 +51,41 @@ class Measured:
 
     def _of_measure(self, measure: Measure, values: Floats) -> Estimate:
         """It allows for unseen events, unless aimed test points have met plenty."""
-        event = measure.largest_term(self._means, self.cell.eta.class_count) / self.test_count
+        if isinstance(measure, BalancedError):
+            return self._balanced_error(values)
+        event = 1 / self.test_count
         is_aimed = measure.needs_two_sets and self.cell.problem.has_own_test_points
         is_rare = not values.any() if is_aimed else values.mean() < _FEW_EVENTS * event
-        found = mean_of(values, event if is_rare else 0, only_adds=True)
-        return self._with_approximation(found, found.value * is_aimed).within(0, math.inf)
+        return mean_of(values, event if is_rare else 0, only_adds=True).within(0, math.inf)
+
+    def _balanced_error(self, values: Floats) -> Estimate:
+        """It allows for whatever the classes' own intervals do."""
+        rates = self._class_errors_and_events.values()
+        found = mean_of(values, max(event for _, event in rates) / len(rates))
+        if not any(event for _, event in rates):
+            return found.within(0, 1)
+        _, _, lo, hi = np.mean([rate for rate, _ in rates], axis=0)
+        return found.within(lo, hi)
+
+    @cached_property
+    def _class_errors_and_events(self) -> dict[int, tuple[Estimate, float]]:
+        """With how far one unseen event would move each, if it rests on few."""
+        found, problem = {}, self.cell.problem
+        for measure in (one for one in self.cell.measures or () if isinstance(one, BalancedError)):
+            for j, values in measure.class_errors(self._means, self.cell.eta.class_count).items():
+                prior, error = float(self._means[f"prior {j}"].mean()), float(values.mean())
+                event = 1 / max(self.test_count * prior, 1)
+                if min(error, 1 - error) >= _FEW_EVENTS * event:
+                    event = 0
+                if problem.engine.shares_training_set and error < 3 / self.replicates:
+                    # An odd training set may lose a class that is nearly always found.
+                    event = max(event, min(problem.chance_of_too_few(prior), 1 / self.replicates))
+                found[j] = mean_of(values, event).within(0, 1), event
+        return found
 
     @property
     def class_errors(self) -> dict[int, Estimate]:
-        found = {}
-        for measure in (one for one in self.cell.measures or () if isinstance(one, BalancedError)):
-            for j, values in measure.class_errors(self._means, self.cell.eta.class_count).items():
-                event = 1 / (self.test_count * self._means[f"prior {j}"].mean())
-                is_rare = min(values.mean(), 1 - values.mean()) < _FEW_EVENTS * event
-                found[j] = mean_of(values, event if is_rare else 0).within(0, 1)
-        return found
+        return {j: rate for j, (rate, _) in self._class_errors_and_events.items()}
 
     @property
     def replicates(self) -> int:
@@ -106,19 +129,16 @@ class Measured:
     @cached_property
     def excess(self) -> Estimate:
         if not self.samples_limit:
-            return self.exact_risks.excess.plus(self.gap).within(0, 1)
-        seen = self.rows.mean_size.any() or self.rows.limit_excess.any()
-        found = mean_of(self.excesses, 0 if seen else self.gap.se, only_adds=True)
-        return self._with_approximation(found, found.value).within(0, 1)
+            known = self.exact_risks.excess
+            return self._with_numerical_error(known.plus(self.gap), known).within(0, 1)
+        return excess_estimate(self.cell.problem, self.rows, self.distance.value)
 
-    def _with_approximation(self, estimate: Estimate, size: float) -> Estimate:
-        """With the share of `size` that the ball estimator may add where weights are unequal."""
-        problem = self.cell.problem
-        if not (problem.method.by_ball and problem.vote and problem.weighs_by_rank):
+    def _with_numerical_error(self, estimate: Estimate, known: Estimate) -> Estimate:
+        eta, vote = self.cell.eta, self.cell.vote
+        if eta.marginal.is_uniform and eta.closed_form() and not (vote and vote.k > 1):
             return estimate
-        bound = _APPROXIMATION / problem.vote.effective_k * abs(size)
-        value, se, lo, hi = estimate
-        return Estimate(value, math.hypot(se, bound / Z), lo - bound, hi)
+        error = eta.marginal.quadrature_error + self.cell.rule.limit_error
+        return with_numerical_error(estimate, known, error)
 
     def _exact_risks(self, vote: Vote | None) -> ExactRisks:
         eta, d = self.cell.without_zero_coordinates
@@ -178,8 +198,7 @@ class Measured:
     @cached_property
     def gap(self) -> Estimate:
         """The risk less its limit, or less the Bayes risk for a rule with no limit."""
-        found = gap_estimate(self.cell.problem, self.rows, self.exact_risks, self.distance.value)
-        return self._with_approximation(found, float(self.excesses.mean()))
+        return gap_estimate(self.cell.problem, self.rows, self.exact_risks, self.distance.value)
 
     @cached_property
     def unweighted_risk(self) -> float:
@@ -196,6 +215,7 @@ class Measured:
     def risk(self) -> Estimate:
         bayes, limit, _ = self.exact_risks
         risk = bayes.plus(self.excess) if self.samples_limit else limit.plus(self.gap)
+        risk = self._with_numerical_error(risk, bayes if self.samples_limit else limit)
         if risk.se > 0:  # adding a tiny gap to the limit rounds its interval away
             risk = risk._replace(lo=math.nextafter(risk.lo, 0), hi=math.nextafter(risk.hi, 1))
         return risk.within(max(self.exact_risks.bayes.lo, 0), 1)

@@ -20,11 +20,12 @@ from nnsim.direct.lines import line_sampler
 from nnsim.distributions.anchored import AnchoredPoints
 from nnsim.distributions.distribution import Distribution
 from nnsim.risk import ball_estimator, many_parts, parts
+from nnsim.risk.ball_estimator import Terms
 from nnsim.risk.measures import Prediction
 from nnsim.risk.problem import Problem, by_direct_neighbors
 from nnsim.rules.rule import WholeSetRule, weighted_vote
 from nnsim.rules.votes import Vote
-from nnsim.search.neighbors import Neighbors, NeighborSampler, TrainingNeighbors
+from nnsim.search.neighbors import Neighbors, TrainingNeighbors
 from nnsim.search.sample import Sample
 
 _MOST_REMEMBERED = 1 << 18  # test points, summed over the limits
@@ -46,6 +47,7 @@ class Observation(NamedTuple):
     label_step: float = 0.0  # the most mistakes that one such label decides
     prediction: Prediction | None = None  # for measures; by default just the drawn labels
     k_chosen: float = math.nan
+    correction: float = 0.0  # what finer numerical rules add to the share of mistakes
 
 
 def observe(problems: Sequence[Problem], sample: Sample) -> Iterator[tuple[int, Observation]]:
@@ -110,8 +112,15 @@ def regrets(truth: Floats, probabilities: Floats) -> Floats:
 
 
 def _by_ball(problem: Problem, sample: Sample) -> Observation:
-    predicted, distance, prediction = ball_estimator.plain_votes(problem, sample)
-    return _against_bayes(problem, sample, predicted, distance)._replace(prediction=prediction)
+    predicted, distance, votes = ball_estimator.plain_votes(problem, sample)
+    seen = _against_bayes(problem, sample, predicted, distance)
+    change = votes.prediction.probabilities - votes.coarse_votes
+    correction = regrets(problem.eta.target.probabilities(seen.truth), change)
+    return seen._replace(
+        terms=seen.terms + correction,
+        prediction=votes.prediction,
+        correction=float(correction.mean()),
+    )
 
 
 def _in_parts(problem: Problem, sample: Sample) -> Observation:
@@ -218,13 +227,13 @@ def _with_label_noise_bounds(
     return seen._replace(largest_change=changes.max(axis=(0, *range(2, changes.ndim))))
 
 
-def direct_gap_terms(problems: Sequence[Problem], sample: Sample) -> Iterator[tuple[int, Floats]]:
+def direct_gap_terms(problems: Sequence[Problem], sample: Sample) -> Iterator[tuple[int, Terms]]:
     """The position and weighted terms of each problem that uses the direct estimator."""
     random_numbers = cache(lambda count: CommonRandomNumbers(sample, count))
     for positions in by_direct_neighbors(problems):
         alike = [problems[position] for position in positions]
         first, rule = alike[0], alike[0].neighbor_rule
-        sampler: NeighborSampler = (
+        sampler = (
             LineNeighborSampler(first.aim, first.direct_points)
             if first.aim
             else ImportanceSampler(first.proposal, random_numbers(first.direct_points))
@@ -235,19 +244,30 @@ def direct_gap_terms(problems: Sequence[Problem], sample: Sample) -> Iterator[tu
         settings = [
             (p.direct_sets, rng, p.direct_vote_draws) for p, rng in zip(alike, rngs, strict=True)
         ]
-        batches: list[list[Floats]] = [[] for _ in alike]
+        batches: list[list[Floats]] = [[np.empty((3, 0))] for _ in alike]
         for _, neighbors in sampler.neighbors(sample, [first.m], rule.k, rule.metric):
             for problem, own, batch in zip(alike, settings, batches, strict=True):
                 terms = _gap_terms(problem, neighbors, *own)
-                batch.append(terms.sum(axis=0) / len(terms) * neighbors.importance_weights)
-        for position, batch in zip(positions, batches, strict=True):  # some points have no weight
-            yield (
-                position,
-                np.concatenate([*batch, np.zeros(first.direct_points - sum(map(len, batch)))]),
-            )
+                limit = _limit_terms(problem, neighbors.test_points)
+                unweighted = [terms.sum(axis=0) / len(terms), limit, np.ones(len(limit))]
+                batch.append(np.array(unweighted) * neighbors.importance_weights)
+        for position, batch in zip(positions, batches, strict=True):
+            found = np.hstack(batch)  # some points have no weight, and are left out
+            gap, limit, weights = np.pad(found, [(0, 0), (0, first.direct_points - found.shape[1])])
+            yield position, Terms(gap, limit, weights, {})
 
 
-def aimed_terms(problem: Problem, sample: Sample) -> ball_estimator.Terms:
+def _limit_terms(problem: Problem, x: Floats) -> Floats:
+    """The limit less the Bayes risk, whose known mean checks the importance weights."""
+    target, vote = problem.eta.target, problem.vote
+    if not (vote and vote.has_exact_limit):
+        return np.full(len(x), np.nan)
+    truth = problem.eta.conditional_mean(x)
+    predicted = vote.limit_prediction(target.with_noise(truth, problem.label_noise))
+    return target.risk(truth, predicted) - target.bayes_risk(truth)
+
+
+def aimed_terms(problem: Problem, sample: Sample) -> Terms:
     """For a rule with no limit: from line sampling, with each test point's neighbours sampled."""
     assert problem.aim
     rng, eta, count = (
@@ -260,20 +280,16 @@ def aimed_terms(problem: Problem, sample: Sample) -> ball_estimator.Terms:
         points, weights = AnchoredPoints.at(sample.test.x[:1]), np.zeros(1)
 
     def votes() -> Floats:
-        if problem.samples_few_parts:
-            return many_parts.vote_probabilities(problem, points, rng)
-        ballots = parts.sampled_ballots(problem, points, rng)
-        return parts.combine(problem, ballots, len(weights), sample.streams).probabilities
+        return many_parts.sampled_votes(problem, points, rng, sample.streams)
 
     def weighted(terms: Floats) -> Floats:
         return np.pad(terms * weights, (0, count - len(weights)))
 
-    truth, first, measures = (
-        eta.target.probabilities(eta.conditional_mean(points.x)),
-        votes(),
-        dict[str, Floats](),
-    )
+    truth = eta.target.probabilities(eta.conditional_mean(points.x))
+    first = votes()
+    measures: dict[str, Floats] = {}
     for measure in (one for one in problem.measures if one.needs_two_sets):
         terms = measure.terms(truth, Prediction(first, other=votes()))
         measures |= {name: weighted(values) for name, values in terms.items()}
-    return ball_estimator.Terms(weighted(regrets(truth, first)), np.zeros(count), measures)
+    ones = np.ones(len(weights))
+    return Terms(weighted(regrets(truth, first)), np.zeros(count), weighted(ones), measures)

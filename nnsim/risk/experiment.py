@@ -17,7 +17,7 @@ from nnsim.parameters import Choice, Flag, Number, Parameter, Word
 from nnsim.registry import DEFINITIONS
 from nnsim.risk import replicate, sample_size
 from nnsim.risk.cell import RiskCell
-from nnsim.risk.costs import cost_of
+from nnsim.risk.costs import cost_of, seconds_of_limits
 from nnsim.risk.declaration import DECLARATION, with_measures
 from nnsim.risk.estimates import Measured, by_curve
 from nnsim.risk.measures import Measure
@@ -102,6 +102,10 @@ class Risk(Experiment[RiskCell]):
     def cost(self, cells: Sequence[RiskCell]) -> Cost:
         queries = cells[0].problem.test_points * (2 if cells[0].train_error else 1)
         return cost_of([cell.problem for cell in cells], queries)
+
+    def seconds_for_tables(self, cells: Sequence[RiskCell]) -> float:
+        needed = {(*cell.without_zero_coordinates, cell.vote, cell.label_noise) for cell in cells}
+        return sum(seconds_of_limits(eta, d) for eta, d, *_ in needed)
 
     def probe(self, cells: Sequence[RiskCell]) -> None:
         in_use = ((family, cell.d) for cell in cells for family in cell.families().values())

@@ -12,19 +12,33 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.distributions.anchored import AnchoredPoints
-from nnsim.risk.parts import averaged_over_labels, label_probabilities, sampled_parts
+from nnsim.risk.parts import (
+    averaged_over_labels,
+    combine,
+    label_probabilities,
+    sampled_ballots,
+    sampled_parts,
+)
 from nnsim.risk.problem import FIRST_PARTS, Problem
 from nnsim.rules.limits import binomial_majority
 from nnsim.rules.votes import Majority
+from nnsim.stats.streams import Streams
 
 _GOING_ON = 2**-1.5  # between the growth of the cost and the fall of the differences' variance
-_FINEST = 16  # times the parts that vote; the mean's error is then slight beside the vote's own
+_FINEST = 4096  # times the parts that vote; the mean then adds under 0.03% to the vote's variance
 
 
-def vote_probabilities(
-    problem: Problem, points: AnchoredPoints, rng: np.random.Generator
+def sampled_votes(
+    problem: Problem, points: AnchoredPoints, rng: np.random.Generator, streams: Streams
 ) -> Floats:
-    """An unbiased estimate, as (test point, class)."""
+    """For any neighbour rule: an unbiased estimate of each answer's chance, by test point."""
+    if problem.samples_few_parts:
+        return _of_very_many(problem, points, rng)
+    ballots = sampled_ballots(problem, points, rng)
+    return combine(problem, ballots, len(points.offset), streams).probabilities
+
+
+def _of_very_many(problem: Problem, points: AnchoredPoints, rng: np.random.Generator) -> Floats:
     rows, parts, splits = np.arange(len(points.offset)), FIRST_PARTS, problem.splits
     moments, chances = _moments(problem, points, parts, rng), np.ones(len(rows))
     result = np.array(binomial_majority(splits, moments[0]))

@@ -10,6 +10,8 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.registry import Family, register
 
+_LEAST_PRIOR = 1e-200
+
 
 class Prediction(NamedTuple):
     """A rule's prediction at one replicate's test points. Each array is (test point, class)."""
@@ -42,10 +44,6 @@ class Measure(Family):
     def of_replicates(self, means: Mapping[str, Floats], classes: int) -> dict[str, Floats]:
         """By column, a value for each replicate. The column is their mean."""
         return {name: means[name] for name in self.columns}
-
-    def largest_term(self, means: Mapping[str, Floats], classes: int) -> float:
-        """The most that one test point can add, if the column may rest on few of them."""
-        return 1.0
 
 
 @register("measure", "instability")
@@ -92,18 +90,16 @@ class BalancedError(Measure):
         return dict(zip(self.stored_names(truth.shape[1]), [*missed.T, *truth.T], strict=True))
 
     def class_errors(self, means: Mapping[str, Floats], classes: int) -> dict[int, Floats]:
-        """Of the classes that occur. Each is a ratio of means, linearised by the delta method."""
+        """Each is a ratio of means, linearised by the delta method."""
         found = {}
         for j in range(classes):
             missed, prior = means[f"missed {j}"], means[f"prior {j}"]
-            if prior.any():
+            if prior.mean() > _LEAST_PRIOR:
                 rate = missed.mean() / prior.mean()
                 found[j] = rate + (missed - rate * prior) / prior.mean()
+            else:  # no test point says anything of it, and its interval is the whole range
+                found[j] = np.full(len(prior), 0.5)
         return found
 
     def of_replicates(self, means: Mapping[str, Floats], classes: int) -> dict[str, Floats]:
         return {"balanced_error": np.mean(list(self.class_errors(means, classes).values()), axis=0)}
-
-    def largest_term(self, means: Mapping[str, Floats], classes: int) -> float:
-        priors = [float(means[f"prior {j}"].mean()) for j in range(classes)]
-        return 1 / (classes * min(filter(None, priors)))

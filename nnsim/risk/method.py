@@ -3,20 +3,24 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from nnsim.direct import balls, cubature
 from nnsim.direct.proposal import neighbor_step
 from nnsim.direct.sampler import why_not_skip
 from nnsim.distributions.components import MixtureMarginal, as_mixture
-from nnsim.risk.costs import cost_of
+from nnsim.risk.costs import cost_of, seconds_of_sampled_votes
 from nnsim.risk.problem import LARGE_K, NOMINAL_TEST_POINTS, Method, Problem
 from nnsim.rules.rule import NeighborRule
+from nnsim.stats.streams import fixed
 
 _ALWAYS_DRAWN = 100_000  # up to this m, `auto` gives the columns that need whole training sets
 _DIRECT_MULTIPLES = (8, 4, 2, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 _PLAIN_MULTIPLES = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 _PLAIN_SECONDS, _MOST_SECONDS = 0.01, 0.15  # of a replicate, where test points are costly
+_CHECKING, _MOST_CHECKED = 0.05, 500  # the share of a replicate's time; and test points
 _MANY_LABELS = 30
-_MOST_RISE = 6  # of eta across a ball, at its steepest slope, that cubature is trusted with
+_MOST_RISE = 6  # of eta across a ball, at its steepest slope, that the coarsest cubature can follow
 
 
 def why_not_skip_engine(problem: Problem, train_error: bool) -> str | None:
@@ -70,11 +74,8 @@ def why_not_ball(problem: Problem) -> str | None:
         return f"d of at most {cubature.MOST_DIMENSIONS}"
     if not marginal.suits_cubature:
         return "a marginal with a bounded density and light tails"
-    slope, step = eta.steepest_slope(d), neighbor_step(marginal, d, m, rule.k, rule.metric.order)
-    if slope is None and eta.surfaces(d) is None:
+    if eta.steepest_slope(d) is None and eta.surfaces(d) is None:
         return "an eta that is Lipschitz, or a formula"
-    if slope and not eta.piecewise_linear and 2 * slope * step * math.sqrt(d) > _MOST_RISE:
-        return "an eta that varies less across the k neighbours, so a larger m or a smaller k"
     return None
 
 
@@ -87,7 +88,24 @@ def _ball_pays(problem: Problem) -> bool:
         return True
     if isinstance(eta.marginal, MixtureMarginal):
         return eta.class_count == 2 or k == 1 or k > LARGE_K or problem.d > 10
-    return k > LARGE_K
+    return k > LARGE_K and not _varies_within_a_ball(problem)
+
+
+def _varies_within_a_ball(problem: Problem) -> bool:
+    """Cubature then needs its finer rules, and sampled neighbours are quicker if k allows them."""
+    eta, rule, vote = problem.eta, problem.neighbor_rule, problem.vote
+    if eta.piecewise_linear or not (vote and vote.averages_labels):
+        return False
+    d = problem.d
+    width = 2 * math.sqrt(d) * neighbor_step(eta.marginal, d, problem.m, rule.k, rule.metric.order)
+    if (slope := eta.steepest_slope(d)) is not None:
+        return slope * width > _MOST_RISE * eta.largest_margin
+    # Chords are cut at only one jump each.
+    rng = fixed("chords")
+    starts, directions = eta.marginal.sample(rng, 200, d), rng.choice([-1, 1], (200, d))
+    chords = starts + np.linspace(0, width / math.sqrt(d), 9)[:, None, None] * directions
+    sides = (one.side(chords.clip(*eta.marginal.support)) for one in eta.surfaces(d) or ())
+    return any(np.mean(np.count_nonzero(np.diff(one, axis=0), axis=0) > 1) > 0.1 for one in sides)
 
 
 def _hides_in_tails(problem: Problem) -> bool:
@@ -108,13 +126,22 @@ def choose(problem: Problem, engine: str, train_error: bool) -> Method:
     may_skip = is_served and (problem.m > _ALWAYS_DRAWN or problem.splits > 1)
     if _ball_pays(problem):
         plain = "skip" if may_skip or engine == "skip" else "draw"
-        return _within_budget(problem, Method(plain, 1, by_ball=True))
+        return _with_a_check(problem, _within_budget(problem, Method(plain, 1, by_ball=True)))
     if may_skip and (
         problem.samples_few_parts
         or _seconds(problem, Method("skip")) < _seconds(problem, Method("draw"))
     ):
         engine = "skip"
     return (_with_a_limit if problem.vote else _without_a_limit)(problem, engine == "skip")
+
+
+def _with_a_check(problem: Problem, method: Method) -> Method:
+    """Where no training set is drawn, sampled neighbours check the balls if that is affordable."""
+    if method.engine == "draw" or why_not_skip(problem.eta.marginal):
+        return method
+    each = seconds_of_sampled_votes(problem)
+    points = min(_CHECKING * _seconds(problem, method) / each, _MOST_CHECKED)
+    return method._replace(checked_multiple=(points >= 2) * int(points) / NOMINAL_TEST_POINTS)
 
 
 def _without_a_limit(problem: Problem, skips: bool) -> Method:
@@ -188,4 +215,6 @@ def _variance_ratio(problem: Problem) -> float:
     step = (rule.k / problem.m) ** (1 / problem.d)
     if problem.eta.marginal.density:
         step = neighbor_step(problem.eta.marginal, problem.d, problem.m, rule.k, rule.metric.order)
-    return 4 * (1 + NOMINAL_TEST_POINTS * math.sqrt(rule.k) / problem.m) / min(2 * step + 1e-9, 1)
+    # Where the risk turns on a light component's few points, a training set is one observation.
+    shared = NOMINAL_TEST_POINTS * (1 if problem.may_starve else math.sqrt(rule.k) / problem.m)
+    return 4 * (1 + shared) / min(2 * step + 1e-9, 1)

@@ -30,7 +30,7 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
     try:
         return _tables(cells)
     except NnsimError as error:  # it was never promised so few points, or the whole square
-        log.warning("left out the pictures, since on their training set and mesh %s", error)
+        log.debug("left out the pictures, since on their training set and mesh %s", error)
         return {}
 
 

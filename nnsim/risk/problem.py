@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from nnsim.direct.lines import Aim
 from nnsim.direct.proposal import Proposal, neighbor_step, proposal_for
@@ -14,6 +15,7 @@ from nnsim.distributions.components import MixtureMarginal, as_mixture
 from nnsim.distributions.distribution import Distribution
 from nnsim.distributions.marginals import Marginal
 from nnsim.risk.measures import Measure
+from nnsim.rules.limits import binomial_majority
 from nnsim.rules.rule import NeighborRule, Rule
 from nnsim.rules.votes import Majority, Vote
 from nnsim.search.neighbors import Draw, Engine
@@ -33,6 +35,7 @@ class Method(NamedTuple):
     direct_multiple: float = 0  # the test points of importance sampling, over `test_points`
     by_ball: bool = False  # whether their votes come from the mass of a ball
     plain_multiple: float = 1  # the same for the plain test points
+    checked_multiple: float = 0  # and for those at which sampled neighbours check the balls
 
     @property
     def estimator(self) -> str:
@@ -77,6 +80,22 @@ class Problem(NamedTuple):
             self.neighbor_rule, self.eta.marginal, self.d, self.part_size
         )
 
+    def chance_of_too_few(self, weight: float) -> float:
+        """That a group with this share of the points has too few of them to win a vote."""
+        if self.eta.marginal.fixed_size:
+            return 0.0
+        needed = self.rule.vote.labels_needed if self.rule.vote else 1
+        in_a_part = special.betaincc(needed, max(self.part_size + 1 - needed, 1), weight)
+        return float(binomial_majority(self.splits, np.asarray(in_a_part)))
+
+    @property
+    def may_starve(self) -> bool:
+        """Whether a mixture's component has too few points for a vote in some training sets."""
+        mixture = self.eta.marginal
+        if not isinstance(mixture, MixtureMarginal):
+            return False
+        return any(1e-17 < self.chance_of_too_few(weight) < 0.9 for weight in mixture.weights)
+
     @property
     def engine(self) -> Engine:
         return ENGINES[self.method.engine]
@@ -90,6 +109,11 @@ class Problem(NamedTuple):
     def direct_points(self) -> int:
         multiple = self.method.direct_multiple
         return max(round(multiple * self.given_test_points), 1) if multiple else 0
+
+    @property
+    def checked_points(self) -> float:
+        """On average."""
+        return self.method.checked_multiple * self.given_test_points
 
     @property
     def candidates(self) -> int:

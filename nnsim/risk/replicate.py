@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from nnsim.arrays import Bools, Floats
-from nnsim.risk.ball_estimator import weighted_terms
+from nnsim.risk.ball_estimator import Terms, weighted_terms
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.estimators import Observation, aimed_terms, direct_gap_terms, observe
 from nnsim.risk.measures import Prediction
@@ -39,7 +39,10 @@ class Row(NamedTuple, Generic[T]):
     lipschitz_excess: T  # the most by which a gap or a change in eta exceeds c·distance
     k_chosen: T
     largest_coordinate: T  # of a test point, where the marginal may leave the cube
-    limit_excess: T  # the limit less the Bayes risk, at the ball estimator's test points
+    limit_excess: T  # the limit less the Bayes risk, at the importance-sampled test points
+    mean_weight: T  # of those points
+    last_correction: T  # what the ball estimator's finest numerical rule added to `gap`
+    by_neighbors: T  # what sampled neighbours in place of its balls would add
     held_out_loss: T  # by cross-validation on the training set
     drawn_excess: T  # the risk less the Bayes risk, with the training labels as they were drawn
 
@@ -61,12 +64,11 @@ def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
         rows[position] = _row(problems[position], seen, sample.test, training, largest)
         measures[position] = _measures(problems[position], seen, others.get(position))
     for position, terms in direct_gap_terms(problems, sample):
-        rows[position] = _with_gap(rows[position], terms)
+        rows[position] = _with_terms(rows[position], terms)
     for position, problem in enumerate(problems):
         if problem.has_own_test_points:
             found = (weighted_terms if problem.method.by_ball else aimed_terms)(problem, sample)
-            row = _with_gap(rows[position], found.excess - found.limit)
-            rows[position] = row._replace(limit_excess=float(found.limit.mean()))
+            rows[position] = _with_terms(rows[position], found)
             measures[position] |= found.measures
     for position, labels, shares in held_out_shares(problems, sample) if first.folds else ():
         rows[position] = rows[position]._replace(
@@ -81,9 +83,17 @@ def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
     return table
 
 
-def _with_gap(row: Row[float], terms: Floats) -> Row[float]:
-    gap, mean_size, root_mean_square = mean_and_sizes(terms)
-    return row._replace(gap=gap, mean_size=mean_size, root_mean_square=root_mean_square)
+def _with_terms(row: Row[float], terms: Terms) -> Row[float]:
+    gap, mean_size, root_mean_square = mean_and_sizes(terms.gap)
+    return row._replace(
+        gap=gap,
+        mean_size=mean_size,
+        root_mean_square=root_mean_square,
+        limit_excess=float(terms.limit.mean()),
+        mean_weight=float(terms.weights.mean()),
+        last_correction=terms.last_correction,
+        by_neighbors=terms.by_neighbors,
+    )
 
 
 def _second_predictions(problems: Sequence[Problem], sample: Sample) -> dict[int, Floats]:
@@ -128,6 +138,7 @@ def _row(
             seen.truth
         )
         drawn_excess = float(drawn.mean())
+    mistakes = seen.predicted[:n] != target.draw(seen.truth, test.uniforms)
     # A test label is right or wrong, with at most the variance of its likeliest class.
     wrong = np.minimum(target.bayes_risk(seen.truth), 0.5)
     return Row(
@@ -136,7 +147,7 @@ def _row(
         plain_gap=terms[0].sum() / n,
         control=seen.control.sum() / n,
         distance=distance,
-        test_error=_share(seen.predicted[:n] != target.draw(seen.truth, test.uniforms)),
+        test_error=_share(mistakes) + seen.correction,
         train_error=train_error,
         label_variance=((wrong * (1 - wrong)).sum() + seen.label_variance) / n**2,
         label_step=max(seen.label_step, 1) / n,
@@ -144,6 +155,9 @@ def _row(
         k_chosen=k_chosen,
         largest_coordinate=largest,
         limit_excess=math.nan,
+        mean_weight=math.nan,
+        last_correction=0.0,
+        by_neighbors=math.nan,
         held_out_loss=math.nan,
         drawn_excess=drawn_excess,
     )

@@ -8,10 +8,12 @@ from nnsim.arrays import Floats
 from nnsim.direct.changes import FINEST_OFFSET
 from nnsim.direct.lines import line_sampler
 from nnsim.direct.proposal import neighbor_step
+from nnsim.distributions.components import MixtureMarginal
 from nnsim.distributions.exact import ExactRisks
 from nnsim.risk.problem import Problem
 from nnsim.risk.replicate import Row
-from nnsim.stats.intervals import Estimate, exact, mean_of
+from nnsim.stats.intervals import Estimate, Z, exact, mean_of
+from nnsim.stats.streams import fixed
 
 _ETA_ROUNDING = 2.0**-52
 _BALL_ROUNDING = 1e-15  # of a class's share; it matters in a band of width 1/√k
@@ -28,7 +30,26 @@ def distance_estimate(problem: Problem, distances: Floats) -> Estimate:
         event = (
             2 / math.pow(atoms, 1 / problem.d) / (min(atoms, problem.test_points) * len(distances))
         )
+    event = max(event, _light_component(problem, len(distances) * problem.test_points))
     return mean_of(distances, event).within(0, math.inf)
+
+
+def _light_component(problem: Problem, points: int) -> float:
+    """A component that few test points meet has few training points too, and so distant ones."""
+    mixture, d, metric = problem.eta.marginal, problem.d, problem.rule.distance_metric
+    if not (isinstance(mixture, MixtureMarginal) and metric):
+        return 0.0
+    event, rng = 0.0, fixed("light components")
+    for component, weight in zip(mixture.components, mixture.weights, strict=True):
+        if weight * points < _FEW_EVENTS:
+            x, count = component.sample(rng, 32), problem.m * weight
+            to_own, to_any = (
+                np.linalg.norm(x[:, None] - others, metric.order, axis=-1).min(axis=1).mean()
+                for others in (component.sample(rng, 32), mixture.sample(rng, 32, d))
+            )
+            distance = to_own * (32 / max(count, 1)) ** (1 / d) + math.exp(-count) * to_any
+            event = max(event, float(distance) * min(weight, 1 / points))
+    return event
 
 
 def _tail_event(problem: Problem, replicates: int) -> float:
@@ -50,13 +71,50 @@ def gap_estimate(
     pure_chance = not risks.bayes.se and risks.bayes.value >= 1 - 1 / eta.class_count
     if pure_chance or (vote and eta.lipschitz == 0):
         return exact(0.0)
+    only_adds = bool(rows.mean_size.any() and (rows.gap == rows.mean_size).all()) or not vote
+    event = rare_event(problem, rows, risks, distance)
+    estimate = _with_allowances(rows.gap, problem, rows, distance, event, only_adds)
+    return estimate.within(-risks.excess.hi, 1 - risks.limit.lo)
+
+
+def excess_estimate(problem: Problem, rows: Row[Floats], distance: float) -> Estimate:
+    """Where the same test points give both the gap and the limit."""
+    is_seen = rows.mean_size.any() or rows.limit_excess.any()
+    event = 0 if is_seen else largest_term(problem, distance) / _points(problem, rows)
+    excesses = rows.gap + rows.limit_excess
+    return _with_allowances(excesses, problem, rows, distance, event, True).within(0, 1)
+
+
+def _with_allowances(
+    values: Floats,
+    problem: Problem,
+    rows: Row[Floats],
+    distance: float,
+    event: float,
+    only_adds: bool,
+) -> Estimate:
+    """For rounding, for what no test point may have met, and for a numerical rule's bias."""
+    eta = problem.eta
     rounding = 0.0 if _keeps_digits(problem) else _ETA_ROUNDING * (1 + (eta.lipschitz or 0))
     if problem.method.by_ball:
         rounding = _BALL_ROUNDING / math.sqrt(problem.labels_voting)
-    only_adds = bool(rows.mean_size.any() and (rows.gap == rows.mean_size).all()) or not vote
-    event, unaimed = rare_event(problem, rows, risks, distance), _unaimed(problem, rows, distance)
-    estimate = mean_of(rows.gap, max(event, unaimed), rounding, only_adds and not unaimed)
-    return estimate.within(-risks.excess.hi, 1 - risks.limit.lo)
+    rounding = max(rounding, eta.marginal.numerical_error(problem.m) / _root_k(problem))
+    unaimed = max(_unaimed(problem, values, distance), _narrow(problem, values, distance))
+    starved = _starved_component(problem, len(values), abs(float(rows.gap.mean())))
+    event = max(event, unaimed, starved)
+    estimate = mean_of(values, event, rounding, only_adds and not unaimed)
+    # The bias that the finest rule leaves is about its own correction (Giles, 2008).
+    last = mean_of(rows.last_correction)
+    bias = max(last.lo, -last.hi)
+    return estimate.plus(Estimate(0.0, bias, -Z * bias, Z * bias)) if bias > 0 else estimate
+
+
+def _root_k(problem: Problem) -> float:
+    return math.sqrt(problem.labels_voting if problem.rule.neighbor_count else 1)
+
+
+def _points(problem: Problem, rows: Row[Floats]) -> int:
+    return len(rows.gap) * (problem.direct_points or problem.test_points)
 
 
 def _keeps_digits(problem: Problem) -> bool:
@@ -70,7 +128,7 @@ def _keeps_digits(problem: Problem) -> bool:
     return step > FINEST_OFFSET or ((eta.coordinates_read or d) == 1 and eta.class_count == 2)
 
 
-def _is_aimed(problem: Problem) -> bool:
+def is_aimed(problem: Problem) -> bool:
     """Whether importance sampling covers every place where the gap can gather."""
     if not problem.direct_points:
         return False
@@ -93,14 +151,14 @@ def rare_event(problem: Problem, rows: Row[Floats], risks: ExactRisks, distance:
     return event
 
 
-def _unaimed(problem: Problem, rows: Row[Floats], distance: float) -> float:
+def _unaimed(problem: Problem, values: Floats, distance: float) -> float:
     """The same for a kink or jump that no test point was aimed at, and that none may have met.
 
     The smooth parts of eta then fill the sample with small terms, which say nothing about it.
     """
-    eta, replicates = problem.eta, len(rows.gap)
+    eta, replicates = problem.eta, len(values)
     largest = largest_term(problem, distance)
-    if _is_aimed(problem):
+    if is_aimed(problem):
         return 0.0
     slope = eta.steepest_slope(problem.d)
     if slope is None and not eta.piecewise_linear:
@@ -110,7 +168,42 @@ def _unaimed(problem: Problem, rows: Row[Floats], distance: float) -> float:
         event = max(event, slope * _tail_event(problem, replicates))
     else:
         return 0.0
-    return event if mean_of(rows.gap).se < math.sqrt(_FEW_EVENTS) * event else 0.0
+    return _if_few(values, event)
+
+
+def _if_few(values: Floats, event: float) -> float:
+    return event if mean_of(values).se < math.sqrt(_FEW_EVENTS) * event else 0.0
+
+
+def _narrow(problem: Problem, values: Floats, distance: float) -> float:
+    """The same for a formula's narrow smooth feature, which adds in the second order."""
+    slope, aim = problem.eta.narrow_slope(problem.d), problem.direct_points and problem.aim
+    if not slope or (aim and line_sampler(aim).aims_at_slope(slope)):
+        return 0.0
+    term = 1.0
+    if problem.vote:
+        radius = _FAR_NEIGHBOUR * distance * math.pow(problem.vote.k, 1 / problem.d)
+        term = min(_root_k(problem) * (slope * radius) ** 2, 1)
+    return _if_few(values, term / (len(values) * (problem.direct_points or problem.test_points)))
+
+
+def _starved_component(problem: Problem, replicates: int, gap: float) -> float:
+    """The same for a light component that is nearly always found, but may have too few points."""
+    mixture = problem.eta.marginal
+    if not isinstance(mixture, MixtureMarginal) or problem.method.by_ball:
+        return 0.0
+    if problem.direct_points:
+        sets = replicates * problem.direct_points * mixture.sampling_shares
+    elif problem.engine.shares_training_set:
+        sets = np.full(len(mixture.weights), replicates)
+    else:
+        sets = replicates * problem.test_points * mixture.weights
+    event = 0.0
+    for weight, count in zip(mixture.weights, sets, strict=True):
+        chance = problem.chance_of_too_few(weight)
+        if gap < _RARE_SHARE * weight and chance * count < _FEW_ODD_REPLICATES:
+            event = max(event, weight * min(chance, 1 / count))
+    return event
 
 
 def _rare_point(problem: Problem, rows: Row[Floats], largest: float) -> float:

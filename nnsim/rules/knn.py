@@ -73,6 +73,7 @@ class Bagged(RankWeighted):
     """
 
     config_keys = ("metric",)
+    limit_error = _WEIGHT_LEFT_OUT
 
     ratio: float = parameter(Number(0.001, 1), 0.2)
 

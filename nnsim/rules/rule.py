@@ -28,6 +28,7 @@ class Rule(Family):
     is_plain_majority: ClassVar[bool] = False  # of its k neighbours, as the bounds assume
     chooses_k: ClassVar[bool] = False
     predicts_classes: ClassVar[bool] = True
+    limit_error: ClassVar[float] = 0.0  # from any weights that it leaves out
     predicts_numbers: ClassVar[bool] = False
 
     target: Classes = TWO_CLASSES

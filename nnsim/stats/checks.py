@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 from scipy import special
 
+from nnsim.arrays import Floats
+from nnsim.stats.intervals import mean_of, student
+
 LEVEL = 1e-10
 ROUNDING = 1e-12
 # For a mean of 16 Sobol batches, Student's t passes this many errors with probability LEVEL.
 SOBOL_ERRORS = 16
+_LARGEST_WEIGHT = 30  # that is at all common
 _LOG_ODDS = math.log(2 / LEVEL)
 
 
@@ -46,6 +50,19 @@ def bernstein(variance: float, largest: float) -> float:
     """The same for a martingale with this total variance and largest step (Freedman, 1975)."""
     linear = largest * _LOG_ODDS / 3
     return linear + math.sqrt(linear**2 + 2 * variance * _LOG_ODDS) + ROUNDING
+
+
+def weighted_event(term: float, points: int) -> float:
+    """Bernstein's term for large importance weights that so many points may have missed."""
+    return bernstein(0, _LARGEST_WEIGHT * term / points)
+
+
+def weights_average_1(means: Floats, points: int) -> Check:
+    """From each replicate's mean importance weight, over so many points. Its level is nominal."""
+    total = mean_of(means)
+    allowance = student(len(means), LEVEL / 2) * total.se + weighted_event(1, points * len(means))
+    claim = "the importance weights to average 1"
+    return Check("weights_agree", claim, abs(total.value - 1), 0.0, allowance)
 
 
 def binomial(probability: float, trials: int) -> float:
