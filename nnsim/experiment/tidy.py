@@ -20,9 +20,14 @@ def identities(
 ) -> pd.DataFrame:
     """One line for each cell, or for each cell's curve."""
     lines, parameters = [], set[str]()
+    results = {name for table in declaration.tables for name in table.column_names}
     for cell in cells:
         m = None if per_curve else cell.m
-        own = cell.parameter_columns(m)
+        # A formula's parameter may be named so that its column would be a result's.
+        own = {
+            f"{name}_parameter" if name in results else name: value
+            for name, value in cell.parameter_columns(m).items()
+        }
         labels = {"cell": cell.label, "curve": cell.curve, "seed": cell.seed}
         lines.append(labels | cell.columns(m) | own)
         parameters.update(own)

@@ -14,6 +14,7 @@ from nnsim.distributions.marginals import Marginal
 from nnsim.distributions.scipy_laws import ScipyMarginal
 from nnsim.experiment.rule_cell import RuleCell
 from nnsim.parameters import ByCoordinate, Expression
+from nnsim.regression.tails import Tails, tails_of
 from nnsim.risk.costs import cost_of
 from nnsim.risk.method import why_not_skip_engine
 from nnsim.risk.problem import NOMINAL_TEST_POINTS, Method, Problem
@@ -100,6 +101,23 @@ class RegressionCell(RuleCell):
         if has_tails or neighbor_step(marginal, d, self.m, k, p) < _THIN_LAYER:
             return Aim(self.source, d, self.m, k, p, at_large_k=False)
         return None
+
+    @property
+    def tails(self) -> Tails:
+        """Of the squared error. At one test point they are those of its neighbours, so light."""
+        return tails_of(self.source, self.d) if self.point is None else Tails()
+
+    @property
+    def has_no_upper_limit(self) -> bool:
+        """Whether its error is infinite, or may be for all that is known."""
+        return math.isinf(self.tails.beyond(0.5))
+
+    def least_level(self, test_points: int) -> float:
+        """The probability of a tail that neither so many test points nor the neighbours reach."""
+        of_neighbors = (self.k or 1) / self.m
+        if self.aim and not self.marginal.is_uniform:
+            return min(test_points**-2.0, 1e-4 * of_neighbors)
+        return min(1 / test_points, of_neighbors)
 
     @cached_property
     def constant_noise(self) -> float:

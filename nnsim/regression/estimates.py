@@ -1,7 +1,7 @@
 """From a regression cell's rows to its estimates and checks."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -10,56 +10,16 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.direct.lines import line_sampler
 from nnsim.distributions.functions import Function, Regression
-from nnsim.distributions.marginals import Marginal
 from nnsim.distributions.quadrature import BATCHES, batch_size
 from nnsim.regression.cell import RegressionCell
+from nnsim.regression.point_spread import least_spread
 from nnsim.regression.replicate import Row
-from nnsim.stats.checks import LEVEL, Check
-from nnsim.stats.intervals import Estimate, exact, mean_of, student
-from nnsim.stats.streams import fixed
+from nnsim.stats.checks import LEVEL, Check, weights_average_1
+from nnsim.stats.intervals import Estimate, Z, exact, mean_of, student
 
 _FEW_EVENTS = 25
 _ROUNDING = 2.0**-52
 _FAR_NEIGHBOUR = 3  # in typical distances
-
-
-@lru_cache(maxsize=1024)
-def has_infinite_error(model: Regression, d: int) -> bool:
-    """Whether f² or the noise's variance has no mean, through a heavy tail or a pole."""
-
-    def squares(x: Floats) -> Floats:
-        functions = (one for one in (model.f, model.noise) if isinstance(one, Function))
-        with np.errstate(all="ignore"):
-            total = np.sum([np.square(one.values(x)) for one in functions], axis=0)
-        return np.asarray(np.nan_to_num(total, nan=1e200, posinf=1e200))
-
-    return _has_heavy_tail(squares, model.marginal, d) or _has_pole(squares, model.marginal, d)
-
-
-def _has_heavy_tail(function: Callable[[Floats], Floats], marginal: Marginal, d: int) -> bool:
-    """For a mean to exist, a tail's mass times the value there must fall."""
-    if (law := marginal.coordinate_law) is None or marginal.on_cube(d):
-        return False
-    x, sizes = marginal.sample(fixed("tails"), 16 * min(d, 32), d), []
-    rows = np.arange(len(x))
-    for tail in 1e-6, 1e-12:
-        x[rows, rows // 2 % d] = law.ppf(np.where(rows % 2, tail, 1 - tail))
-        sizes.append(tail * float(function(x).max()))
-    return sizes[1] >= 0.9 * sizes[0] > 0
-
-
-def _has_pole(function: Callable[[Floats], Floats], marginal: Marginal, d: int) -> bool:
-    """So must a segment's length times its highest value, as it closes in on that value."""
-    a, b = np.split(marginal.sample(fixed("poles"), 256, d), 2)
-    rows, highest = np.arange(len(a)), []
-    for _ in range(19):  # each round keeps a quarter
-        points = a + (b - a) * np.linspace(0, 1, 9)[:, None, None]
-        values = function(points)
-        middle = values.argmax(axis=0).clip(1, 7)
-        a, b = points[middle - 1, rows], points[middle + 1, rows]
-        highest.append(values.max(axis=0))
-    growth = highest[-1] / highest[-7].clip(1e-300)
-    return bool((growth > 2).sum() > 3 and np.median(growth[growth > 2]) > 0.4 * 4**6)
 
 
 @lru_cache(maxsize=1024)
@@ -69,7 +29,12 @@ def _mean_noise_variance(model: Regression, d: int) -> Estimate:
     batches = (
         model.marginal.integration_points(d, batch)(batch_size(d)) for batch in range(BATCHES)
     )
-    return mean_of(np.array([model.conditional_variance(x).mean() for x in batches]))
+    variances = np.array([model.conditional_variance(x) for x in batches])
+    # Sobol batches can agree by chance, as on either side of a jump.
+    found = mean_of(variances.mean(axis=1))
+    return (
+        found if found.se else mean_of(variances.mean(axis=1), np.ptp(variances) / variances.size)
+    )
 
 
 @dataclass(frozen=True)
@@ -83,7 +48,7 @@ class Measured:
 
     @property
     def is_infinite(self) -> bool:
-        return self.cell.point is None and has_infinite_error(self.cell.source, self.cell.d)
+        return self.cell.tails.are_infinite
 
     @cached_property
     def noise_variance(self) -> Estimate:
@@ -98,15 +63,15 @@ class Measured:
         cell, rows, model = self.cell, self.rows, self.cell.source
         points = len(rows.excess) * cell.problem.test_points
         mean, slope = float(rows.excess.mean()), model.steepest_slope(cell.d)
+        if slope is None and cell.aim and line_sampler(cell.aim).finds_every_surface:
+            slope = 0.0
         largest = model.largest_change(cell.d)
         if slope is not None:
-            largest = min(
-                largest, max(slope, model.lipschitz or 0) * _FAR_NEIGHBOUR * cell.neighbor_step
-            )
-        elif cell.aim and line_sampler(cell.aim).finds_every_surface:
-            largest = 0.0
+            slope = max(slope, model.narrow_slope(cell.d), model.lipschitz or 0)
+            largest = min(largest, slope * _FAR_NEIGHBOUR * cell.neighbor_step)
         # The probe may have found a narrow peak or a jump that the run has not.
-        if cell.point is None and mean - cell.constant_noise < _FEW_EVENTS * largest**2 / points:
+        is_probed = cell.point is None and not cell.tails.at_a_pole
+        if is_probed and mean - cell.constant_noise < _FEW_EVENTS * largest**2 / points:
             return largest**2 / points
         share = 1 / float(np.square(rows.root_mean_square / mean).mean()) if mean else 1.0
         return mean / (share * points) if share < 0.1 and share * points < _FEW_EVENTS else 0.0
@@ -116,7 +81,17 @@ class Measured:
         slope = self.cell.source.steepest_slope(self.cell.d)
         rounding = (_ROUNDING * (1 if slope is None else slope)) ** 2
         rounding += _ROUNDING * abs(float(values.mean())) * (slope != 0)
-        return mean_of(values, self._event, rounding, only_adds=True)
+        cell, count = self.cell, len(values) * self.cell.problem.test_points
+        if lost := cell.marginal.numerical_error(cell.m):
+            largest = cell.source.largest_change(cell.d)
+            rounding += lost * min(largest, math.inf if slope is None else slope * lost) ** 2
+        if cell.point is not None:
+            rounding = max(rounding, least_spread(cell) / math.sqrt(count))
+        found = mean_of(values, self._event, rounding, only_adds=True)
+        unseen = cell.tails.beyond(cell.least_level(count), (cell.k or 1) / cell.m)
+        if not unseen > found.se / 4:
+            return found
+        return found._replace(se=math.hypot(found.se, unseen / Z), hi=found.hi + unseen)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -125,6 +100,11 @@ class Measured:
                 ("mse", "excess_mse"), Estimate(math.inf, math.nan, math.nan, math.nan)
             )
         excess = self._estimate(self.rows.excess).within(0, math.inf)
+        if self.cell.has_no_upper_limit:
+            # All that is known is a lower limit.
+            return dict.fromkeys(
+                ("mse", "excess_mse"), Estimate(math.nan, math.nan, excess.lo, math.inf)
+            )
         found = {
             "mse": self.noise_variance.plus(excess),
             "noise_variance": self.noise_variance,
@@ -139,7 +119,7 @@ class Measured:
     def checks(self) -> Iterator[Check]:
         """They go by the replicates' spread, since squared errors have no known range."""
         rows, cell, count = self.rows, self.cell, len(self.stored)
-        if count < 2 or self.is_infinite:
+        if count < 2 or self.cell.has_no_upper_limit:
             return
         excess, errors = self.estimates["excess_mse"], student(count, LEVEL / 2)
         difference = mean_of(rows.drawn_excess - rows.first_excess)
@@ -150,6 +130,8 @@ class Measured:
         allowance = errors * max(difference.se, least * excess.value) + 1e-12 * excess.value
         claim = "the error with drawn noise to agree with the estimator"
         yield Check("noise_agrees", claim, abs(difference.value), 0.0, allowance)
+        if cell.aim:
+            yield weights_average_1(rows.mean_weight, cell.problem.test_points)
         if cell.bound is not None:
             allowance = errors * excess.se + 1e-12 * cell.bound
             yield Check(

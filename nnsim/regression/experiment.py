@@ -16,7 +16,7 @@ from nnsim.parameters import OF_THE_CELL, Choice, Number, Parameter
 from nnsim.regression import replicate
 from nnsim.regression.cell import RegressionCell
 from nnsim.regression.declaration import DECLARATION, PARTS, figures
-from nnsim.regression.estimates import Measured, has_infinite_error
+from nnsim.regression.estimates import Measured
 from nnsim.risk.costs import cost_of
 from nnsim.stats.intervals import Estimate
 from nnsim.stats.pairs import Score
@@ -24,10 +24,6 @@ from nnsim.stats.streams import Streams
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-
-def _infinite(cells: Sequence[RegressionCell]) -> list[RegressionCell]:
-    return [c for c in cells if c.point is None and has_infinite_error(c.source, c.d)]
 
 
 @register_experiment
@@ -73,17 +69,26 @@ class RegressionExperiment(Experiment[RegressionCell]):
         )
 
     def cautions(self, cells: Sequence[RegressionCell], effort: Effort) -> Iterator[str]:
-        for f, marginal in dict.fromkeys((cell.f, cell.marginal) for cell in _infinite(cells)):
+        infinite = (cell for cell in cells if cell.tails.are_infinite)
+        for f, marginal in dict.fromkeys((cell.f, cell.marginal) for cell in infinite):
             yield (
                 f"with f = {f} under {marginal}, the mean squared error is infinite: f² or the "
                 "noise's variance has no mean. At a test_point it may be finite"
             )
+        heavy = (c for c in cells if c.tails.are_too_heavy(effort.replicates * c.test_points))
+        for f, marginal in dict.fromkeys((cell.f, cell.marginal) for cell in heavy):
+            yield (
+                f"with f = {f} under {marginal}, most of the mean of f² or of the noise's variance "
+                "lies in tails too thin to sample, so the error may be too heavy-tailed to "
+                "estimate. Go by its interval"
+            )
 
     def why_not_compared(self, cells: Sequence[RegressionCell]) -> str | None:
-        return next((f"the error of {cell.label} is infinite" for cell in _infinite(cells)), None)
+        labels = (cell.label for cell in cells if cell.has_no_upper_limit)
+        return next((f"the error of {one} is infinite, or may be" for one in labels), None)
 
     def precise(self, cell: RegressionCell, rows: Floats, precision: Precision) -> bool:
-        return bool(_infinite([cell])) or super().precise(cell, rows, precision)
+        return cell.has_no_upper_limit or super().precise(cell, rows, precision)
 
     def unused_settings(self, written: Mapping[str, object]) -> dict[str, str]:
         return {} if "tune_over" in written else {"folds": "there is no tune_over"}

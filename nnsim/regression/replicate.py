@@ -32,6 +32,7 @@ class Row(NamedTuple, Generic[T]):
     first_excess: T  # the same with the noise averaged out
     held_out_loss: T
     k_chosen: T
+    mean_weight: T  # of the test points
 
 
 def _test_points(cell: RegressionCell, streams: Streams) -> tuple[Floats, Floats]:
@@ -78,6 +79,7 @@ def simulate(cells: Sequence[RegressionCell], streams: Streams) -> Floats:
             ),
             held_out_loss=losses.get(position, math.nan),
             k_chosen=k_chosen,
+            mean_weight=float(weights.mean()),
         )
     return rows
 

@@ -56,7 +56,7 @@ def _replicates(point: Measured) -> Floats:
 
 def _rates(curve: Sequence[Measured]) -> Iterator[tidy.Line]:
     for column, quantity in enumerate(PARTS, 1):
-        finite = [point for point in curve if not point.is_infinite]
+        finite = [point for point in curve if not point.cell.has_no_upper_limit]
         usable = fitting_range([point.estimates[quantity] for point in finite]) if finite else []
         points = [finite[i] for i in usable]
         line, ms = dict[str, object](quantity=quantity), [point.cell.m for point in points]
@@ -90,7 +90,7 @@ def _picture(cells: Sequence[RegressionCell]) -> dict[str, pd.DataFrame]:
             *(truth + next(fits([cell.problem], one))[1].drawn_error for one in samples),
         ]
     except NnsimError as error:  # it was never promised these very points
-        log.warning("left out the picture, since on its mesh %s", error)
+        log.debug("left out the picture, since on its mesh %s", error)
         return {}
     frame = pd.DataFrame(
         {
@@ -122,10 +122,15 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     summary = tables["summary"]
     if infinite := int(np.isinf(summary["excess_mse"]).sum()):
         yield f"The mean squared error is infinite in {count(infinite, 'cell')}."
-    finite = summary[np.isfinite(summary["excess_mse_hi"]) & (summary["excess_mse"] > 0)]
+    is_open = np.isinf(summary["excess_mse_hi"])
+    if is_open.any():
+        cells = count(int(is_open.sum()), "cell")
+        yield f"The mean squared error has tails too heavy to estimate in {cells}."
+    finite = summary[np.isfinite(summary["excess_mse"]) & ~is_open]
     if len(finite):
         yield _least_error(finite)
-        shares = (finite["bias2"] / finite["excess_mse"]).clip(0, 1)
+    if len(positive := finite[finite["excess_mse"] > 0]):
+        shares = (positive["bias2"] / positive["excess_mse"]).clip(0, 1)
         share = span(shares.min(), shares.max(), ".0%")
         yield f"Squared bias is {share} of the excess MSE, and variance is the rest."
     if negative := int((summary["bias2"] < 0).sum()):

@@ -8,7 +8,6 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import nnsim
 from nnsim.config.study import load
-from nnsim.regression.estimates import has_infinite_error
 from nnsim.regression.fits import fits
 from nnsim.search.sample import Points, Sample
 from nnsim.stats.streams import Streams
@@ -149,7 +148,7 @@ def test_heavy_tails_get_a_warning_and_no_interval(caplog):
 )
 def test_a_pole_makes_the_error_infinite_if_its_square_has_no_integral(f, is_infinite):
     (cell,) = load(REGRESSION | {"d": 3, "m": 10, "f": f}).cells
-    assert has_infinite_error(cell.source, 3) == is_infinite
+    assert cell.tails.are_infinite == is_infinite
 
 
 def test_a_narrow_peak_that_the_run_misses_is_allowed_for():
