@@ -1,5 +1,6 @@
 """A user's scikit-learn-style estimator, as a rule."""
 
+import itertools
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -106,11 +107,20 @@ class PluginClassifier(Plugged, BlackBoxRule):
         return predicted.astype(int)
 
 
-def _set_random_state(estimator: object, seed: int) -> None:
-    # These two reach into pipelines too.
-    if hasattr(estimator, "get_params") and hasattr(estimator, "set_params"):
-        names = [name for name in estimator.get_params() if name.endswith("random_state")]
-        if names:
-            estimator.set_params(**dict.fromkeys(names, seed))
-    elif hasattr(estimator, "random_state"):
-        estimator.random_state = seed
+def _set_random_state(estimator: Any, seed: int) -> None:
+    """Every part gets a seed of its own, or an ensemble's members would all be the same."""
+    rng = np.random.default_rng(seed)
+    seeds = itertools.chain([seed], (int(rng.integers(2**31)) for _ in itertools.count()))
+    if not (hasattr(estimator, "get_params") and hasattr(estimator, "set_params")):
+        if hasattr(estimator, "random_state"):
+            estimator.random_state = seed
+        return
+    # These two reach into pipelines and ensembles too, but not into a splitter such as KFold.
+    parameters = estimator.get_params()
+    names = sorted((n for n in parameters if n.endswith("random_state")), key=lambda n: (len(n), n))
+    if names:
+        estimator.set_params(**{name: next(seeds) for name in names})
+    for _, part in sorted(parameters.items()):
+        is_random = hasattr(part, "random_state") and getattr(part, "shuffle", True)
+        if is_random and hasattr(part, "split") and not hasattr(part, "get_params"):
+            part.random_state = next(seeds)

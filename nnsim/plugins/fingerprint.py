@@ -110,11 +110,26 @@ def fingerprint(function: Callable[..., object], folder: Path) -> str:
             return describe(value.__wrapped__)
         if hasattr(value, "__dict__") and is_the_users(type(value)):
             return describe(type(value)), describe(vars(value))
+        if name := _name_in_its_package(value):
+            return name
         with contextlib.suppress(Exception):  # what plain pickle cannot take is opened up instead
             return joblib.hash(value)
         return describe(getattr(value, "__dict__", None))
 
     return hashlib.sha256(repr(describe(function)).encode()).hexdigest()
+
+
+def _name_in_its_package(value: object) -> str | None:
+    """Of an object that an installed package exports, such as scipy.stats.norm.
+
+    Its state, such as numpy's global generator, differs from process to process.
+    """
+    parts = type(value).__module__.split(".")
+    for package in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
+        for name, exported in getattr(sys.modules.get(package), "__dict__", {}).copy().items():
+            if exported is value:
+                return f"{package}.{name}"
+    return None
 
 
 def _values_read(definition: FunctionType | type, folder: Path) -> list[object]:

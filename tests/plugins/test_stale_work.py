@@ -8,7 +8,7 @@ import pytest
 
 import nnsim
 from nnsim.plugins.fingerprint import beside
-from tests.helpers import PLUGIN_HEAD, SMALL, csv_bytes, parts, table
+from tests.helpers import PLUGIN_HEAD, SMALL, csv_bytes, parts, start, table
 
 
 def test_changed_source_is_never_pooled(plugged):
@@ -128,3 +128,16 @@ def test_a_global_that_is_read_through_a_wrapper(reader):
         assert nnsim.run(SMALL | {"eta": "f", "d": 1}).summary.bayes_risk[0] == pytest.approx(
             script["P"]
         )
+
+
+@pytest.mark.slow
+def test_a_plugin_that_imports_a_scipy_distribution_resumes_in_another_process():
+    Path("mine.py").write_text(
+        "from scipy.stats import norm\nimport nnsim\n"
+        "@nnsim.eta_family('probit')\ndef probit(x, c):\n    return norm.cdf(c * x[:, 0])\n"
+    )
+    Path("x.yaml").write_text("{d: 1, m: 10, eta: probit, replicates: 30, test_points: 20}")
+    printed = [
+        start("run", "x.yaml", "--plugin=mine.py", "--no-report").communicate() for _ in "12"
+    ]
+    assert "nothing to compute" in printed[1][1]
