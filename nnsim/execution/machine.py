@@ -34,6 +34,17 @@ def memory() -> float:
     return min(psutil.virtual_memory().total, allocated * 2**20, cgroup_memory())
 
 
+def memory_of_one_process() -> float:
+    """Also within `ulimit -v` and `ulimit -d`, less what this process has already mapped."""
+    process, limits = psutil.Process(), [memory()]
+    if hasattr(process, "rlimit"):  # not on Windows or macOS
+        used = process.memory_info()
+        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                limits.append(max(limit - taken, 0))
+    return min(limits)
+
+
 @cache
 def cgroup_memory(root: Path = Path("/")) -> float:
     """The least limit on this process's control group or its ancestors, which psutil ignores."""
@@ -58,9 +69,9 @@ def processor() -> str:
 
 
 def memory_shortfall(needed: float) -> str | None:
-    if needed <= memory():
+    if needed <= (available := memory_of_one_process()):
         return None
-    return f"needs about {needed / 1e9:,.1f} GB of memory, and there are {memory() / 1e9:,.1f}"
+    return f"needs about {needed / 1e9:,.1f} GB of memory, and there are {available / 1e9:,.1f}"
 
 
 def workers_that_fit(needed: float) -> int:

@@ -1,6 +1,7 @@
 """The loop that repeats until nothing is missing, and its progress on stderr."""
 
 import logging
+import math
 import sys
 import tempfile
 import threading
@@ -22,6 +23,7 @@ log = logging.getLogger("nnsim")
 _FIRST_LINE_SECONDS = 5
 _TICK_SECONDS = 0.25
 _GRACE_SECONDS = 6  # for workers to start, before a run counts as behind
+_WORTH_A_WARNING = 20  # seconds that are left
 
 
 class Progress:
@@ -72,14 +74,18 @@ class Progress:
                 if not said_compiling:
                     said_compiling = True
                     self._say(logging.INFO, "compiling kernels, which only a first run has to do")
-            elif (
-                time.monotonic() - self._started > _GRACE_SECONDS + 3 * expected and not said_behind
-            ):
+            elif self._is_far_behind(expected) and not said_behind:
                 said_behind = True
                 state = "no replicate has finished yet"
                 if self._done:
                     state = f"{self._done / self._total:.0%} done {self._times()}"
                 self._say(logging.WARNING, f"this run is far behind its estimate: {state}")
+
+    def _is_far_behind(self, expected: float) -> bool:
+        """It matters only while much of the wait is still to come."""
+        elapsed = time.monotonic() - self._started
+        left = elapsed * (self._total / self._done - 1) if self._done else math.inf
+        return elapsed > _GRACE_SECONDS + 3 * expected and left > _WORTH_A_WARNING
 
     def _say(self, level: int, message: str) -> None:
         self._bar.clear()

@@ -36,7 +36,7 @@ class Run:
         self, study: Study, out: Path | None, *, computes_here: bool, fresh: bool = False
     ) -> None:
         self.study, self.out, self._fresh = study, out, fresh
-        self._started = datetime.now(UTC)
+        self._started, self._has_cleared = datetime.now(UTC), False
         self.plan = Plan(study.experiment, study.cells, study.effort)
         feasibility.check(self.plan, computes_here)
         self._further: list[tuple[Cell, Plan]] = []  # cells off the grid
@@ -58,6 +58,10 @@ class Run:
         keys = [store.numerical_environment(), *(cell.key for cell in self.plan.cells)]
         return hashlib.sha256(repr(keys).encode()).hexdigest()[:32]
 
+    def _is_ours(self, record: run_record.RunRecord) -> bool:
+        is_same_work = record.get("work") == self._work_digest
+        return is_same_work and record.get("config") == self.study.resolved
+
     def outlook(self, shard: Shard | None = None) -> list[str]:
         """What `--dry-run` prints."""
         plan, tasks, effort = self.plan, self.plan.tasks(shard), self.study.effort
@@ -68,7 +72,8 @@ class Run:
         if tasks and effort.precision:
             left += " before precision is next looked at"
         if tasks:
-            left += f", about {duration(seconds_of(tasks))} of one core"
+            seconds = seconds_of(tasks) + self._seconds_for_tables(shard)
+            left += f", about {duration(seconds)} of one core"
         return [
             f"{count(len(self.study.cells), 'cell')} of {replicates}, "
             f"in {count(len(plan.groups), 'group')} of shared draws",
@@ -81,19 +86,20 @@ class Run:
             ),
         ]
 
+    def _seconds_for_tables(self, shard: Shard | None) -> float:
+        return 0.0 if shard else self.study.experiment.seconds_for_tables(self.plan.cells)
+
     def start(self, shards: int | None = None, keep_finished: bool = False) -> None:
         """From here on the folder holds nothing that could be taken for this run's results."""
         if not self.out:
             return
         record = run_record.read(self.out)
-        ours = (
-            record.get("work") == self._work_digest and record.get("config") == self.study.resolved
-        )
         if record and record.get("config") != self.study.resolved:
             log.info("replacing %s", _earlier_run(record, self.study, self.out))
         # A shard that is run again after the merge must not undo it.
-        if self._fresh or not (keep_finished and ours):
+        if self._fresh or not (keep_finished and self._is_ours(record)):
             stored.clear(self.out, self.study.experiment.declaration)
+            self._has_cleared = True
         if self._fresh:
             store.erase(self.out)
         self.plan.store.write_to(self.out, shards)
@@ -120,13 +126,16 @@ class Run:
                     cluster = stack.enter_context(backends.dask(scheduler))
                 backend = cluster or backends.local(self._workers(jobs, plan, seconds_of(tasks)))
                 cells = count(len(self.study.cells), "cell")
+                seconds = seconds_of(tasks) / backend.workers
+                if plan is self.plan:
+                    seconds += self._seconds_for_tables(shard)
                 log.info(
                     "%s: computing %s (%s already stored) on %s, roughly %s",
                     cells if plan is self.plan else count(len(plan.cells), "further size"),
                     count(rows_of(tasks), "cell-replicate"),
                     f"{plan.done():,}",
                     count(backend.workers, "worker"),
-                    duration(max(seconds_of(tasks) / backend.workers, 1)),
+                    duration(max(seconds, 1)),
                 )
                 with stop.at(deadline):
                     runner.complete(plan, tasks, shard, backend, self._board)
@@ -217,6 +226,13 @@ class Run:
             outcome.description,
             self.plan.store.processors.union(*(plan.store.processors for _, plan in self._further)),
         )
+        # The run began by clearing the folder, so whatever it holds now is another run's.
+        other = run_record.read(out)
+        if self._has_cleared and other and not self._is_ours(other):
+            raise RunError(
+                f"another run has finished in {out} meanwhile, and its tables are kept; give each "
+                "run its own --out, or run this one again to replace them"
+            )
         written = stored.write(out, outcome, record)
         if report:
             written |= _try_report(out, self._jobs)

@@ -10,6 +10,8 @@ import pytest
 
 import nnsim
 from nnsim import paths
+from nnsim.config.study import load
+from nnsim.execution.workflow import Run
 from nnsim.results import folder, stored
 from tests.helpers import NNSIM, OUT, ROOT, SMALL, snapshot
 
@@ -153,3 +155,13 @@ def test_a_damaged_table_gets_a_message(run, cli, monkeypatch, name, change, wor
     run(SMALL)
     edit(name, change)
     assert words in cli("report", OUT, status=2).stderr
+
+
+def test_of_two_runs_at_once_the_later_to_finish_says_so():
+    runs = [Run(load(SMALL | {"seed": seed}), OUT, computes_here=True) for seed in (1, 2)]
+    for one in runs:
+        one.compute(jobs=1)
+    runs[0].finish(report=False)
+    with pytest.raises(nnsim.RunError, match="another run has finished"):
+        runs[1].finish(report=False)
+    assert set(nnsim.load(OUT).summary.seed) == {1}
