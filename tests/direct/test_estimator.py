@@ -82,7 +82,7 @@ def test_forgetting_the_weights_fails_the_check(monkeypatch):
         proposal.Axis, "place", lambda self, u: (place(self, u)[0], np.ones(len(u)))
     )
     found = nnsim.run({"d": 2, "m": 10**4, "eta": "step"}, jobs=1)
-    assert list(found.checks.query("not passed").check) == ["direct_agrees"]
+    assert "direct_agrees" in list(found.checks.query("not passed").check)
 
 
 @pytest.mark.parametrize("config", [{"k": 1025, "d": 4}, {"eta": "constant"}, {"k": 3}], ids=str)

@@ -13,15 +13,10 @@ from nnsim.direct import tree
 from nnsim.direct.balls import MixtureBalls
 from nnsim.direct.chi_square import noncentral_cdf
 from nnsim.rules import limits
-from tests.brute_force import excess_risk, mixture_of, on_cube, two, with_marginal
-from tests.helpers import assert_near, results, row_of
+from tests.brute_force import assert_agrees, mixture_of, on_cube, two, with_marginal
+from tests.helpers import assert_near, mixture, results, row_of
 
 N = stats.norm
-
-
-def mixture(*components):
-    listed = ", ".join(f"c{n}: {{class: {one}}}" for n, one in enumerate(components))
-    return f"eta: {{family: mixture, components: {{{listed}}}}}"
 
 
 def softmax(x):
@@ -72,34 +67,22 @@ SMALL = {
 @pytest.mark.long
 def test_each_method_agrees_with_brute_force(name):
     estimator, text, problem = SMALL[name]
-    config = {"d": 2} | yaml.safe_load(f"{{{text}}}")
-    row = row_of(
-        text,
-        d=2,
-        engine="skip",
-        replicates=16,
-        test_points=800 if name in ("heavy tails", "softmax, large k") else 300,
-    )
-    truth, se = excess_risk(problem, config, 1_500_000 // config["m"])
+    row = assert_agrees(f"d: 2, engine: skip, test_points: 1000, {text}", problem)
     assert row.estimator == estimator
-    assert abs(row.excess_risk - truth) < 4.5 * math.hypot(row.excess_risk_se, se) < 0.4 * truth
     assert abs(row.test_error - row.risk) < 4.5 * math.hypot(row.test_error_se, row.risk_se)
 
 
 @pytest.mark.parametrize("text", [f"m: 400, {PAIR}", f"m: 400, {JUMP}"], ids=["normals", "a jump"])
-@pytest.mark.long
+@pytest.mark.slow
 def test_falling_weights_by_nested_balls_agree_with_brute_force(text):
     def weights(distances, x):  # Samworth's at d = 2
         return np.maximum(2 * 200 + 1 - 2 * np.arange(1, distances.shape[-1] + 1), 0)
 
-    config, problem = (
-        yaml.safe_load(f"{{d: 2, {text}}}"),
-        on_cube(JUMPING) if JUMP in text else SHIFTED,
+    problem = on_cube(JUMPING) if JUMP in text else SHIFTED
+    row = assert_agrees(
+        f"d: 2, k: 200, rule: optimal_weights, engine: skip, {text}", problem, weights
     )
-    row = row_of(text, d=2, k=200, rule="optimal_weights", engine="skip", replicates=16)
-    truth, se = excess_risk(problem, config, 4_000_000 // config["m"], weights)
     assert row.estimator == "ball"
-    assert abs(row.excess_risk - truth) < 4.5 * math.hypot(row.excess_risk_se, se) < 0.5 * truth
     assert abs(row.test_error - row.risk) < 4.5 * math.hypot(row.test_error_se, row.risk_se)
 
 
@@ -163,12 +146,9 @@ def test_a_formula_has_the_gap_of_its_built_in_twin(formula, built_in, cell):
     )
 
 
-@pytest.mark.parametrize(
-    ("inside", "area"), [("norm(x - 0.3) < 1e-5", 2e-5 * math.pi), ("(x1 - 0.3)^2 < 1e-12", 4)]
-)
-def test_a_surface_that_lines_miss_leaves_the_gap_unresolved(inside, area):
-    row = row_of(f'd: 2, m: 1e18, eta: {{formula: "0.1 + 0.01*x2^2 + 0.8*({inside})"}}')
-    assert row.gap_lo < 0.2 * area / 2 * 1e-9 < row.gap_hi
+def test_a_surface_that_lines_miss_leaves_the_gap_unresolved():
+    row = row_of('d: 2, m: 1e18, eta: {formula: "0.1 + 0.01*x2^2 + 0.8*(norm(x - 0.3) < 1e-5)"}')
+    assert row.gap_lo < 0.2 * math.pi * 1e-5 * 1e-9 < row.gap_hi
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import nnsim
 from nnsim.config.study import load
 from nnsim.rules.weighted import DistanceWeighted
 from tests import brute_force
-from tests.brute_force import excess_risk, mixture_of, on_cube, two
+from tests.brute_force import assert_agrees, mixture_of, on_cube, two
 from tests.helpers import results, row_of
 
 N = stats.norm
@@ -77,12 +77,9 @@ CASES = [
 @pytest.mark.long
 def test_the_excess_risk_is_that_of_brute_force(text, problem, weights, estimator):
     nnsim.neighbor_rule("triangular")(triangular)
-    config = {"d": 2} | yaml.safe_load(f"{{{text}}}")
-    replicates, points = (200, 60) if estimator == "drawn" else (16, 300)
-    row = row_of(f"d: 2, {text}, {problem[0]}", replicates=replicates, test_points=points)
-    truth, se = excess_risk(problem[1], config, 1_000_000 // config["m"], weights)
+    points = 60 if estimator == "drawn" else 1000
+    row = assert_agrees(f"d: 2, test_points: {points}, {text}, {problem[0]}", problem[1], weights)
     assert row.estimator == estimator
-    assert abs(row.excess_risk - truth) < 4.5 * math.hypot(row.excess_risk_se, se) < 0.45 * truth
     assert math.isnan(row.gap)
 
 
