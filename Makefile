@@ -1,13 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 RESULTS ?= results
+PROBLEMS ?= 1000
 
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 CODE := $(shell find nnsim -name '*.py' -o -name '*.html')
 EXAMPLES := $(patsubst configs/%.yaml,%,$(wildcard configs/*.yaml))
 
-.PHONY: help demo test test-slow lint bench results
+.PHONY: help demo test test-slow lint referee bench results
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1 /p' Makefile | while read -r t d; do printf '%-10s %s\n' "$$t" "$$d"; done
@@ -26,6 +27,9 @@ lint: $(VENV)/has-lint ## Check style, types and the direction of imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+referee: $(VENV)/has-nnsim ## Judge random problems against independent references; give SEED=7 or another
+	$(BIN)/python -m referee --problems $(PROBLEMS) --seed $(or $(SEED),$(error give a seed, as in make referee SEED=7))
 
 bench: $(VENV)/has-bench ## Measure speed, memory and coverage; ONLY="grid skip" picks some
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -1,6 +1,7 @@
 """python -m referee --seed N: judge random problems, and print each failure as a config."""
 
 import argparse
+import logging
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +14,11 @@ from referee.judge import MOST_ERRORS, RESOLUTION, Verdict, judge
 
 _LEAST_COVERAGE, _LEAST_RESOLVED = 0.92, 0.95
 _ENOUGH_FOR_SHARES = 400  # problems; with fewer, chance alone can miss those two targets
+
+
+def _judge_quietly(seed: int, number: int) -> Verdict:
+    logging.getLogger("nnsim").setLevel(logging.ERROR)
+    return judge(seed, number)
 
 
 def _show(verdict: Verdict, notes: Sequence[str]) -> None:
@@ -56,7 +62,7 @@ def main() -> int:
     parser.add_argument("--verbose", action="store_true", help="print every comparison")
     options = parser.parse_args()
     numbers, verdicts = options.only or range(options.problems), []
-    work = (joblib.delayed(judge)(options.seed, number) for number in numbers)
+    work = (joblib.delayed(_judge_quietly)(options.seed, number) for number in numbers)
     for verdict in joblib.Parallel(options.jobs, return_as="generator_unordered")(work):
         verdicts.append(verdict)
         if verdict.faults:

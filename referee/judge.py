@@ -1,6 +1,5 @@
 """Running nnsim on a problem, and holding each of its columns against the reference."""
 
-import logging
 import math
 import time
 import traceback
@@ -87,7 +86,6 @@ def _references(problem: Problem, row: Mapping[str, Any], rng: np.random.Generat
 
 
 def judge(seed: int, number: int) -> Verdict:
-    logging.getLogger("nnsim").setLevel(logging.ERROR)
     is_hard, kind, problem = draw(seed, number)
     about, started = (number, is_hard, kind, problem.config), time.process_time()
     try:
