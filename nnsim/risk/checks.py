@@ -91,8 +91,10 @@ def direct_agrees(measured: Measured) -> Check:
             (measured.cell.k or 1) / problem.part_size, 1 / min(problem.test_points, atoms)
         )
         event = swayed / count
-    # If the estimate itself falls short, its own interval must allow for that.
-    if apart < 0 and count >= _ENOUGH_REPLICATES and difference.se:
+    # Plain terms of one sign can only fall short. If the estimate does, its interval must say so.
+    is_excess = problem.unweighted_is_excess or not problem.vote
+    has_one_sign = is_excess or measured.rows.unweighted_gap.min() > 0
+    if apart < 0 and has_one_sign and count >= _ENOUGH_REPLICATES and difference.se:
         event = min(event, _SHORTFALL * measured.gap.spread)
     return Check(
         "direct_agrees",
