@@ -150,6 +150,15 @@ def awkward_density(random: Random) -> Problem:
     return _of_formula(random, {"marginal": written} | size, formula, [at], law)
 
 
+def ends_inside_a_support(random: Random) -> Problem:
+    """The likeliest class changes at a jump, and smoothly elsewhere."""
+    shapes = {name: random.between(0.7, 2) for name in ("a", "b")}
+    inner = random.choice({"distribution": "beta"} | shapes, {"distribution": "expon"})
+    outer = {"loc": random.between(0.2, 0.8), "scale": random.between(0.4, 1.5)}
+    config, population = mixture(1, [inner | {"class": 0}, outer | {"class": 1}])
+    return _on_a_line(random, config | _any_size(random, 1e9), population)
+
+
 def _two_class_line(random: Random, config: Config) -> Problem:
     if random.chance(0.5):
         written, population = mixture(1, random_components(random, 1, 2))
@@ -231,6 +240,7 @@ KINDS = (
     close_jumps,
     narrow_bump,
     awkward_density,
+    ends_inside_a_support,
     k_near_m,
     many_parts,
     beside_a_switch,

@@ -19,6 +19,7 @@ _PILOT_COORDINATES = 1 << 20  # of the points of the pilot's finest scan
 _SCAN_STEPS = (4, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 _COORDINATES_AT_ONCE = 1 << 17
 _FIRST_STEPS, _MOST_HALVINGS = 16, 38  # of a search by interval arithmetic
+_LEAST_JUMP = 0.01  # of a level, across 2e-9
 _MOST_STRETCHES = 64  # of a line, on average, that such a search keeps open
 
 
@@ -97,14 +98,16 @@ class Survey(NamedTuple):
     normals: Floats  # the mean square of each entry of its unit normal
     width: float = 1.0  # over which its level changes by 1, where it is steep
     is_found: bool = False  # whether lines find it often enough to measure what it adds
-    level_jumps: bool = False
     halvings: int = 0  # given if crossings lie too close for a scan, and must be isolated
 
 
-def survey(surface: Surface, lines: Lines, most_missed: float = 0.001) -> Survey | None:
+def survey(
+    surface: Surface, lines: Lines, most_missed: float = 0.001, without_jumps: bool = False
+) -> Survey | None:
     """None if the surface lies where no test point comes.
 
     `most_missed` is a share of the crossings, each counted by its density and how square it is.
+    `without_jumps` leaves out those at which its level jumps, if other surfaces cover them.
     """
     axes, finest = lines.space.axes, min(max(_PILOT_COORDINATES // lines.y.size, 128), 2048)
     proved = lines.isolate(surface, _MOST_HALVINGS) if surface.may_cross else None
@@ -112,12 +115,17 @@ def survey(surface: Surface, lines: Lines, most_missed: float = 0.001) -> Survey
     if not len(rows):
         return Survey(16, np.full(axes, 1 / axes)) if _can_be_crossed(surface, lines) else None
     crossing = lines.take(rows)
-    roots, own = crossing.at(crossing.bisect(surface, low, high, 1e-9)), crossing.seen(surface)
+    t = crossing.bisect(surface, low, high, 1e-9)
+    if without_jumps:
+        before, after = (crossing.seen(surface).level(crossing.at(t + s)) for s in (-1e-9, 1e-9))
+        if not (smooth := np.abs(after - before) < _LEAST_JUMP).any():
+            return None
+        rows, t, crossing = rows[smooth], t[smooth], lines.take(rows[smooth])
+    roots, own = crossing.at(t), crossing.seen(surface)
     normals = own.distances_and_normals(roots, axes)[1]
-    levels, gradients = own.level_and_gradient(roots, axes)
+    gradients = own.level_and_gradient(roots, axes)[1]
     width = 1 / max(float(np.quantile(np.linalg.norm(gradients, axis=1), 0.9)), 1.0)
     # A scan misses two crossings that fall between the same two nodes.
-    t = roots[np.arange(len(rows)), crossing.axis]
     weights = normals[np.arange(len(rows)), crossing.axis] * lines.space.density(
         AnchoredPoints.at(t)
     )
@@ -128,8 +136,7 @@ def survey(surface: Surface, lines: Lines, most_missed: float = 0.001) -> Survey
         return bool(missed.sum() <= most_missed * weights.sum())
 
     steps = next(filter(is_enough, _SCAN_STEPS), _SCAN_STEPS[-1])
-    level_jumps = bool((np.abs(levels) > 0.01).all())
-    found = Survey(steps, normals.mean(axis=0), width, is_enough(steps), level_jumps)
+    found = Survey(steps, normals.mean(axis=0), width, is_enough(steps))
     if found.is_found or not proved:
         return found
     halvings = next((n for n in range(_MOST_HALVINGS) if is_enough(_FIRST_STEPS << n)), 0)

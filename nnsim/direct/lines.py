@@ -21,7 +21,7 @@ from nnsim.distributions.anchored import AnchoredPoints
 from nnsim.distributions.components import MixtureMarginal, as_mixture
 from nnsim.distributions.distribution import Distribution
 from nnsim.distributions.quadrature import shifted_sobol
-from nnsim.distributions.surfaces import Surface
+from nnsim.distributions.surfaces import DIFFERENCE_STEP, Surface
 from nnsim.stats.streams import fixed
 
 _PILOT_POINTS = 256
@@ -86,6 +86,7 @@ class LineSampler:
             if mixture
             else Cube(eta.marginal, d, read, m, k, p)
         )
+        self._names_jumps = bool(eta.surfaces(d)) and eta.steepest_slope(d) is None
         self._targets = self._pilot()
         self._has_boundary = any(target.is_boundary for target in self._targets)
         self._space = self._bulk  # that of the lines; the bulk is far from every surface
@@ -122,8 +123,8 @@ class LineSampler:
             space.turn_first_axis_to(usual_normal(boundary, lines))
             lines.axis[: _PILOT_POINTS // 2] = 0
         # The wider the band, the more of it is met without finding a crossing.
-        found = survey(boundary, lines, min(max(1 / math.sqrt(k), 0.001), 0.02))
-        if not found or (found.level_jumps and named):  # where eta only jumps, a name covers it
+        found = survey(boundary, lines, min(max(1 / math.sqrt(k), 0.001), 0.02), self._names_jumps)
+        if not found:
             return targets
         in_a_tail = isinstance(space, NormalScores) and in_doubt.mean() < _BROAD / 2
         is_broad = found.width / math.sqrt(k) > _BROAD and not in_a_tail
@@ -252,11 +253,15 @@ class LineSampler:
             to_faces = np.minimum(points.room_below, points.room_above)[:, : space.axes]
             total += (to_faces.clip(1e-20) ** -4).sum(axis=1)
         claims = np.where(target == len(self._targets), total, 0)
-        for number, one in enumerate(self._targets):
+        to_nearest = np.full(len(y), np.inf)
+        for number, one in enumerate(self._targets):  # the boundary comes last
             own = Lines(space, y, components, axis).seen(one.surface)
             distances, normals = own.distances_and_normals(y, space.axes)
             if one.is_boundary:  # where eta is flat, doubt reaches farther than its slope says
                 distances = np.minimum(distances, 2 * one.survey.width * np.abs(own.level(y)))
+            if one.is_boundary and self._names_jumps:  # a difference across a jump is no slope
+                distances[to_nearest < 2 * DIFFERENCE_STEP] = np.inf
+            to_nearest = np.minimum(to_nearest, distances)
             normals = normals / lost  # near a face, the lines that run along it are the common ones
             shares = normals[np.arange(len(y)), axis] / normals.sum(axis=1)
             nearness = distances.clip(1e-20, 1e20) ** -4

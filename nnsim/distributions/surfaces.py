@@ -8,7 +8,7 @@ import numpy as np
 from nnsim.arrays import Bools, Floats
 
 MOST_SURFACES = 24  # with more, finding them all for each test point takes too long
-_DIFFERENCE_STEP = 1e-6
+DIFFERENCE_STEP = 1e-6
 
 Function = Callable[[Floats], Floats]  # of points with their coordinates on the last axis
 BoxTest = Callable[[Floats, Floats], Bools]  # of boxes, from their lowest and highest corners
@@ -46,7 +46,7 @@ class Surface(NamedTuple):
         """Along the first axes, by differences towards the origin, which stay inside the cube."""
         level, moved, slopes = self.level(points), points.copy("F"), np.empty((axes, len(points)))
         for axis in range(axes):
-            step = np.copysign(_DIFFERENCE_STEP, points[:, axis])
+            step = np.copysign(DIFFERENCE_STEP, points[:, axis])
             moved[:, axis] -= step
             with np.errstate(invalid="ignore"):
                 slopes[axis] = (level - self.level(moved)) / step

@@ -15,6 +15,9 @@ from nnsim.risk import ball_votes
 from tests.helpers import assert_near, mixture, row_of
 
 NARROW_THIRD = mixture("0", "1, loc: 2", "0, scale: 0.11")
+ENDS_INSIDE = mixture(
+    "0, distribution: beta, a: 0.773, b: 1.39", "1, distribution: semicircular, loc: 0.584"
+)
 LIGHT_THIRD = mixture("0", "1, loc: 2*(i == 1)", "1, weight: 2e-6, loc: -20*(i == 1)")
 
 
@@ -33,6 +36,12 @@ CASES = {
         "excess_risk",
         4.02982e-5,
         0.01,
+    ),
+    "a boundary that is partly a jump": (
+        f"d: 1, m: 2e8, k: 349, {ENDS_INSIDE}",
+        "gap",
+        4.31e-7,
+        0.06,
     ),
     "one rare point": (f"d: 1, m: 1e4, {gaussians(10, 1e-4)}", "risk", 3.693e-5, 0.25),
     "one rare point, nearer": (f"d: 1, m: 1e5, {gaussians(6, 1e-5)}", "risk", 6.243e-6, 0.1),
