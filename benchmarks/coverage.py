@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.common import header, row, target
 from nnsim.config.study import load
+from nnsim.estimation.allowance import rare_event
 from nnsim.risk.estimates import Measured
-from nnsim.risk.uncertainty import rare_event
 
 RUNS = 120  # independent ones
 SHUFFLES = 10  # of their replicates into new runs, which steadies the shares at little cost
@@ -94,7 +94,7 @@ def calibration(config, truth, runs=RUNS):
     value, se, lo, hi = np.array([run.gap for run in measured]).T
     truth, spread = truth or value.mean(), value.std(ddof=1)
     events = [
-        rare_event(cell.problem, run.rows, run.exact_risks, run.distance.value) for run in measured
+        rare_event(cell.problem, run.terms, run.exact_risks, run.distance.value) for run in measured
     ]
     return Calibration(
         covered=np.mean((lo <= truth) & (truth <= hi)),

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 import nnsim
 from benchmarks.common import NNSIM, header, process, row, target
 from nnsim.config.study import load
-from nnsim.search.sample import TrainingSequence
+from nnsim.model.sample import TrainingSequence
 from nnsim.stats.streams import Streams
 
 TABLES = 400
@@ -28,7 +28,7 @@ def drawn_table(rows, seed=0, **source):
     if "f" in source:
         y = cell.source.responses(points.x, points.uniforms)
     else:
-        y = cell.problem.training_set.labels(points)
+        y = cell.problem.source.labels(points)
     return pd.DataFrame(points.x).add_prefix("x").assign(y=y)
 
 

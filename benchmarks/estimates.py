@@ -5,6 +5,7 @@ import numpy as np
 import nnsim
 from benchmarks.common import header, measure, repeat, row, target, times
 from nnsim.config.study import load
+from nnsim.estimation.planner import estimator_of
 from nnsim.registry import DEFINITIONS
 
 CONFIGS = 100
@@ -110,7 +111,7 @@ def choices():
         auto, *forced = (measure(config | {"engine": e}, 0.5, 30) for e in ("auto", "draw", "skip"))
         (cell,) = load({"eta": "ramp", "c": 0.5} | config).cells
         ratios = [other.gain_over(auto) for other in forced]
-        row(cell.label, f"{cell.method.engine}, {cell.method.estimator}", *map(times, ratios))
+        row(cell.label, f"{cell.plan.engine}, {estimator_of(cell.plan)}", *map(times, ratios))
         worst.append(max(ratios))
     print()
     target("the most that a forced engine would gain", max(worst), at_most=2)

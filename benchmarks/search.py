@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.common import header, row, target, times
 from nnsim.cost import block_size
-from nnsim.search.sample import Points
+from nnsim.search.points import Points
 from nnsim.search.search import Search
 
 

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,11 @@ import pytest
 import yaml
 
 import nnsim
+from nnsim.estimation import loop
+from nnsim.estimation.test_points.kinds import PLAIN
+from nnsim.estimation.validation import as_drawn
 from nnsim.experiment.tidy import EXACT_FLOATS
+from nnsim.stats.streams import Streams
 
 ROOT = Path(__file__).parents[1]
 NNSIM = [sys.executable, "-m", "nnsim"]
@@ -129,3 +134,11 @@ def program(*names):
 def code_blocks(page):
     """Each fenced block of a page of the manual, as (language, text)."""
     return re.findall(r"^```(\w+)\n(.*?)^```", page, re.S | re.M)
+
+
+def drawn_outcome(cell, replicate, test_points):
+    """Of one drawn training set, with its own labels."""
+    problem = replace(cell.problem, given_test_points=test_points)
+    stages = as_drawn(problem)._replace(points=PLAIN)
+    ((_, outcome),) = loop.run([problem], {0: stages}, Streams(0, replicate))
+    return outcome

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from nnsim.config.nodes import Errors, Node
-from nnsim.distributions import scipy_laws
-from nnsim.distributions.etas.formula import FormulaEta
-from nnsim.distributions.etas.mixture import Mixture
-from nnsim.distributions.formula_family import FormulaFamily
-from nnsim.distributions.scipy_laws import ScipyMarginal
 from nnsim.formulas import syntax
+from nnsim.model.distributions import scipy_laws
+from nnsim.model.distributions.etas.formula import FormulaEta
+from nnsim.model.distributions.etas.mixture import Mixture
+from nnsim.model.distributions.formula_family import FormulaFamily
+from nnsim.model.distributions.scipy_laws import ScipyMarginal
 from nnsim.parameters import OF_THE_CELL, ByCoordinate, Expression, Number
 from nnsim.registry import Family
 from nnsim.wording import shorten, suggest

@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nnsim import (
-    paths,
-    rules,  # noqa: F401
-)
+from nnsim import paths
 from nnsim.config import comparisons, expect, grid, yaml_reader
 from nnsim.config.nodes import Errors, Node, from_data
 from nnsim.config.values import axis, mapping, setting, single
@@ -24,6 +21,7 @@ from nnsim.experiment.comparisons import Comparisons
 from nnsim.experiment.expect import Expectation
 from nnsim.experiment.protocol import EXPERIMENTS as EXPERIMENTS
 from nnsim.experiment.protocol import AnyExperiment, Effort, Precision
+from nnsim.model import rules  # noqa: F401
 from nnsim.parameters import OF_THE_CELL, REQUIRED, Number, Parameter, Text, Word
 from nnsim.regression.experiment import RegressionExperiment  # noqa: F401
 from nnsim.risk.experiment import Risk  # noqa: F401

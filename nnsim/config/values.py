@@ -13,10 +13,10 @@ from pandas import DataFrame
 
 from nnsim.config import distributions, numerals
 from nnsim.config.nodes import Errors, Node
-from nnsim.distributions.functions import FormulaFunction
 from nnsim.errors import ConfigError
 from nnsim.formulas.evaluation import exactly
 from nnsim.formulas.syntax import FormulaError, parse
+from nnsim.model.distributions.functions import FormulaFunction
 from nnsim.parameters import (
     OF_A_RULE,
     OF_THE_CELL,

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from nnsim.dataset import subsets
 from nnsim.dataset.dataset import Dataset
-from nnsim.distributions.classes import classes
-from nnsim.distributions.marginals import Uniform
 from nnsim.experiment.cell import FamilyCell
+from nnsim.model.distributions.classes import classes
+from nnsim.model.distributions.marginals import Uniform
+from nnsim.model.rules.rule import BlackBoxRule, NeighborRule, Rule
 from nnsim.parameters import as_fraction
-from nnsim.rules.rule import BlackBoxRule, NeighborRule, Rule
 from nnsim.search.metrics import Cosine
 
 
@@ -68,7 +68,8 @@ class DatasetCell(FamilyCell):
 
     def refusal(self) -> tuple[str, str] | None:
         rule = self.rule
-        if not isinstance(rule, NeighborRule | BlackBoxRule) or rule.chooses_k:
+        weighs = isinstance(rule, NeighborRule) and rule.is_linear and not rule.chooses_k
+        if not (weighs or isinstance(rule, BlackBoxRule)):
             wanted = "rules that weigh k neighbours, and plug-in classifiers or regressors"
             return "rule", f"a dataset takes {wanted}, but not {rule.name}"
         if self.data.is_regression and not rule.predicts_numbers:

@@ -15,7 +15,7 @@ from nnsim.dataset.points import Points
 from nnsim.dataset.ranking import Pool, Ranking
 from nnsim.dataset.sampling import DRAWS, FOLDS, Draws, Prepared
 from nnsim.dataset.subsets import ExactSums
-from nnsim.rules.rule import BlackBoxRule
+from nnsim.model.rules.rule import BlackBoxRule
 from nnsim.search.metrics import Metric
 from nnsim.stats.streams import Streams, fixed
 

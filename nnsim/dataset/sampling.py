@@ -12,7 +12,7 @@ from nnsim.dataset.cell import DatasetCell
 from nnsim.dataset.dataset import Dataset
 from nnsim.dataset.points import Points
 from nnsim.dataset.ranking import Ranking
-from nnsim.rules.rule import NeighborRule
+from nnsim.model.rules.rule import NeighborRule
 
 if TYPE_CHECKING:
     from nnsim.dataset.compiled.draws import Job, Neighbors

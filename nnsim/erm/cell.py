@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from nnsim.distributions.distribution import IntegrableDistribution
 from nnsim.erm.learner import HypothesisClass
 from nnsim.experiment.eta_cell import EtaCell
+from nnsim.model.distributions.distribution import IntegrableDistribution
 
 
 @dataclass(frozen=True, kw_only=True)

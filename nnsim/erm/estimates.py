@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nnsim.arrays import Floats
-from nnsim.distributions.exact import exact_risks
 from nnsim.erm import bounds as theory
 from nnsim.erm.cell import ErmCell
 from nnsim.erm.declaration import DECLARATION, EACH_REPLICATE, SAMPLE_SIZE, SUMMARY
 from nnsim.experiment import tidy
 from nnsim.experiment.common import CHECKS
+from nnsim.model.exact import exact_risks
 from nnsim.stats.checks import ROUNDING, Check, binomial
 from nnsim.stats.intervals import Estimate, exact, mean_of, proportion, quantile
 

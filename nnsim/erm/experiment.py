@@ -17,8 +17,9 @@ from nnsim.erm.learner import Fit
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Experiment, register_experiment
 from nnsim.experiment.schema import Description
+from nnsim.model.sample import TrainingSequence
+from nnsim.model.task import Source
 from nnsim.parameters import Choice, Number, Parameter
-from nnsim.search.sample import TrainingSequence, TrainingSet
 from nnsim.stats.intervals import Estimate, Z
 from nnsim.stats.pairs import Score
 from nnsim.stats.streams import Streams
@@ -62,7 +63,7 @@ class Erm(Experiment[ErmCell]):
             points = training.take(slice(cell.m))
             fits.append(
                 cell.hypothesis_class.fit(
-                    cell.eta, points.x, TrainingSet(cell.eta, cell.m).labels(points)
+                    cell.eta, points.x, Source(cell.eta, cell.m).labels(points)
                 )
             )
         return np.array(fits)

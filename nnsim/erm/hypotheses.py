@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from nnsim.arrays import Bools, Floats, Ints
-from nnsim.distributions.distribution import IntegrableDistribution
 from nnsim.erm.learner import HypothesisClass, error_of_zeros
+from nnsim.model.distributions.distribution import IntegrableDistribution
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
 

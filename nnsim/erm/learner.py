@@ -14,7 +14,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from nnsim.arrays import Floats, Labels
-from nnsim.distributions.distribution import IntegrableDistribution
+from nnsim.model.distributions.distribution import IntegrableDistribution
 from nnsim.registry import Family
 
 MOST_MASSES = 1 << 24

@@ -129,3 +129,21 @@ def bound_finding(statuses: list[str], bound: str) -> str:
     )
     listed = f"{', '.join(others)}, and {last}" if others else last
     return f"Of {count(len(statuses), 'cell')}, {bound} {listed}."
+
+
+def rates_table(quantities: tuple[str, ...]) -> Table:
+    return Table(
+        "rates",
+        (
+            Column("quantity", Role.IDENTITY, Kind.TEXT, choices=quantities),
+            Column("slope", Role.ESTIMATE),
+            *errors("slope", "lo", "hi"),
+            Column("m_from", kind=Kind.WHOLE),
+            Column("m_to", kind=Kind.WHOLE),
+            Column("predicted_slope", Role.EXACT),
+            Column("bound_slope", Role.EXACT),
+        ),
+        report_title="Fitted slopes",
+        report_column="slope",
+        per_curve=True,
+    )

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from nnsim.distributions.distribution import Distribution
 from nnsim.experiment.cell import FamilyCell
 from nnsim.experiment.schema import Column, Kind, Role, Trait
+from nnsim.model.distributions.distribution import Distribution
 from nnsim.parameters import Choice, Number, Parameter
 
 DIMENSION = Number(1, 10_000, whole=True)

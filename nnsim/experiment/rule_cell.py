@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
-from nnsim.distributions.distribution import Distribution
 from nnsim.experiment.cell import FamilyCell
 from nnsim.experiment.schema import Column, Kind, Role, Trait
+from nnsim.model.distributions.distribution import Distribution
+from nnsim.model.rules.rule import Rule
 from nnsim.parameters import OF_A_RULE, Choice, Dependent, Number, Parameter, Word
-from nnsim.rules.rule import Rule
 from nnsim.search.held_out import fitting_size
 from nnsim.search.metrics import Cosine
 

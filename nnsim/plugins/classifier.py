@@ -11,8 +11,8 @@ import numpy as np
 
 from nnsim.arrays import Floats, Labels
 from nnsim.errors import ConfigError, PluginError
+from nnsim.model.rules.rule import BlackBoxRule, Predictions
 from nnsim.plugins.base import Plugged
-from nnsim.rules.rule import BlackBoxRule, Predictions
 from nnsim.search.metrics import Metric
 
 

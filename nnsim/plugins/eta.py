@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.distribution import Distribution
-from nnsim.distributions.probing import PAIRS, lipschitz_fault, show
 from nnsim.errors import ConfigError, NnsimError, PluginError
+from nnsim.model.distributions.distribution import Distribution
+from nnsim.model.distributions.probing import PAIRS, lipschitz_fault, show
 from nnsim.notices import ignoring
 from nnsim.plugins.base import Plugged
 from nnsim.stats.streams import fixed

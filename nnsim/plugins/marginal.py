@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.marginals import Marginal, in_fixed_blocks
-from nnsim.distributions.quadrature import batch_size
 from nnsim.errors import ConfigError, NnsimError, PluginError
+from nnsim.model.distributions.marginals import Marginal, in_fixed_blocks
+from nnsim.model.distributions.quadrature import batch_size
 from nnsim.plugins.base import Plugged
 from nnsim.stats.streams import fixed
 

@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.marginals import Marginal, Uniform
 from nnsim.errors import ConfigError, NnsimError, PluginError
+from nnsim.model.distributions.marginals import Marginal, Uniform
+from nnsim.model.rules.rule import NeighborRule
+from nnsim.model.rules.votes import Vote
 from nnsim.notices import ignoring
 from nnsim.plugins.base import Plugged
-from nnsim.rules.rule import NeighborRule
-from nnsim.rules.votes import Vote, vote_of
 from nnsim.stats.streams import fixed
 
 OPTIONAL_ARGUMENTS = ("x", "m")
@@ -88,7 +88,7 @@ class PluginNeighborRule(Plugged, NeighborRule):
 
     @cached_property
     def _rank_weights(self) -> Floats | None:
-        """If they fall with rank, and stay the same at every scale of the distances and of x."""
+        """If they stay the same at every scale of the distances and of x."""
         distances, x = self._trial()
         scales = np.geomspace(1e-12, 1e12, len(x))[:, None]
         trials = (
@@ -102,9 +102,8 @@ class PluginNeighborRule(Plugged, NeighborRule):
                 found = np.vstack([self._checked(a, b, self.m, PluginError) for a, b in trials])
         except PluginError:  # `probe` reports what matters
             return None
-        first = found[0]
-        is_fixed = np.abs(found - first).max() < 1e-14 and (np.diff(first) <= 1e-15).all()
-        return first if is_fixed and first[-1] >= 0 else None
+        is_fixed = np.abs(found - found[0]).max() < 1e-14 * np.abs(found[0]).sum()
+        return found[0] if is_fixed else None
 
     @property
     def is_plain_majority(self) -> bool:  # type: ignore[override]
@@ -114,7 +113,7 @@ class PluginNeighborRule(Plugged, NeighborRule):
     def vote(self) -> Vote | None:
         if self._rank_weights is None:
             return None
-        return vote_of(
+        return Vote(
             self.k,
             self.target,
             () if self.is_plain_majority else tuple(self._rank_weights.tolist()),

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.functions import Function, Regression
 from nnsim.errors import PluginError
+from nnsim.model.distributions.functions import Function, Regression
+from nnsim.model.sample import Sample
 from nnsim.plugins.base import Plugged
 from nnsim.plugins.classifier import PluginClassifier
-from nnsim.search.sample import Sample
 
 
 @dataclass(frozen=True, kw_only=True)

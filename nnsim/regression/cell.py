@@ -1,27 +1,26 @@
-"""A cell of the regression experiment, and its choice of engine and test points."""
+"""A cell of the regression experiment."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.direct.lines import Aim
-from nnsim.direct.proposal import neighbor_step
-from nnsim.distributions.functions import Function, Regression
-from nnsim.distributions.marginals import Marginal
-from nnsim.distributions.scipy_laws import ScipyMarginal
+from nnsim.estimation.planner import plan_for, why_not_skip
+from nnsim.estimation.problem import Problem
+from nnsim.estimation.stages import Plan
+from nnsim.estimation.test_points.proposal import neighbor_step
 from nnsim.experiment.rule_cell import RuleCell
+from nnsim.model.distributions.functions import Function, Regression
+from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.scipy_laws import ScipyMarginal
+from nnsim.model.loss import SQUARED
+from nnsim.model.rules.parts import Parts
+from nnsim.model.rules.rule import NeighborRule
+from nnsim.model.task import Source, Task
 from nnsim.parameters import ByCoordinate, Expression
 from nnsim.regression.tails import Tails, tails_of
-from nnsim.risk.costs import cost_of
-from nnsim.risk.method import why_not_skip_engine
-from nnsim.risk.problem import NOMINAL_TEST_POINTS, Method, Problem
-from nnsim.rules.rule import NeighborRule
-
-_THIN_LAYER = 0.05  # a neighbour's distance, below which plain test points seldom meet a surface
-_TAILS_MATTER_UP_TO_D = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +31,7 @@ class RegressionCell(RuleCell):
     noise: Function | float
     marginal: Marginal
     test_point: ByCoordinate | float | None
-    method: Method = field(init=False, default=Method())
+    plan: Plan | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         point: object = self.test_point
@@ -40,7 +39,7 @@ class RegressionCell(RuleCell):
             object.__setattr__(self, "test_point", ByCoordinate(point))
         super().__post_init__()
         if not (self.impossible() or self.refusal()):
-            object.__setattr__(self, "method", self._chosen())
+            object.__setattr__(self, "plan", plan_for(self._nominal, self.engine))
 
     @property
     def source(self) -> Regression:
@@ -54,53 +53,22 @@ class RegressionCell(RuleCell):
             return np.array([at(self.d, self.m, i) for i in range(1, self.d + 1)])
         return None if self.test_point is None else np.full(self.d, self.test_point)
 
-    def _problem(self, method: Method, test_points: int) -> Problem:
-        # Test points that share both their place and their training set are one.
-        count = 1 if self.point is not None and method.engine == "draw" else test_points
-        return Problem(
-            *(self.source, self.rule, self.d, self.m, 0.0, method, count),
-            splits=self.splits,
-            combine="average",
-            folds=self.fold_count,
-        )
+    @cached_property
+    def _nominal(self) -> Problem:
+        point = None if self.point is None else tuple(self.point.tolist())
+        task = Task(self.d, (Source(self.source, self.m),), self.source, SQUARED, point)
+        return Problem(task, self.rule, Parts(self.splits, "average"), folds=self.fold_count)
 
     @cached_property
     def problem(self) -> Problem:
-        return self._problem(self.method, self.test_points)
+        return replace(self._nominal, chosen=self.plan, given_test_points=self.test_points)
+
+    @property
+    def engine_used(self) -> str:
+        return self.plan.engine if self.plan else "draw"
 
     def why_not_skip(self) -> str | None:
-        return why_not_skip_engine(self._problem(Method(), 1), train_error=False)
-
-    def _chosen(self) -> Method:
-        """The engine that should reach a given standard error sooner."""
-        if self.engine != "auto" or self.why_not_skip():
-            return Method("skip" if self.engine == "skip" else "draw")
-        drawn, skipped = (
-            self._problem(Method(one), NOMINAL_TEST_POINTS) for one in ("draw", "skip")
-        )
-        # Test points that share a training set see only about m/k separate groups of neighbours.
-        shared = NOMINAL_TEST_POINTS * math.sqrt(drawn.labels_voting) / self.m
-        # Cyclic shifts of the coordinates make up for much of that, and drawn sets get more.
-        ratio = (1 + shared / self.d) * math.sqrt(min(3 / self.d, 1))
-        variance_ratio = ratio if self.point is None else NOMINAL_TEST_POINTS
-        seconds = [cost_of([one], one.test_points).seconds for one in (drawn, skipped)]
-        return Method("skip" if seconds[1] < seconds[0] * variance_ratio else "draw")
-
-    @cached_property
-    def aim(self) -> Aim | None:
-        """Given if the error may gather in tails, or in thin layers at faces and jumps.
-
-        Cells with about the same k share it, and with it their test points.
-        """
-        marginal, metric, d = self.marginal, self.rule.distance_metric, self.d
-        if self.point is not None or not (marginal.density or isinstance(marginal, ScipyMarginal)):
-            return None
-        voting = self.problem.labels_voting if isinstance(self.rule, NeighborRule) else 1
-        k, p = 64 ** int(math.log(voting + 0.5, 64)), metric.order if metric else 2.0
-        has_tails = not marginal.is_uniform and d <= _TAILS_MATTER_UP_TO_D
-        if has_tails or neighbor_step(marginal, d, self.m, k, p) < _THIN_LAYER:
-            return Aim(self.source, d, self.m, k, p, at_large_k=False)
-        return None
+        return why_not_skip(self._nominal)
 
     @property
     def tails(self) -> Tails:
@@ -115,7 +83,7 @@ class RegressionCell(RuleCell):
     def least_level(self, test_points: int) -> float:
         """The probability of a tail that neither so many test points nor the neighbours reach."""
         of_neighbors = (self.k or 1) / self.m
-        if self.aim and not self.marginal.is_uniform:
+        if self.problem.weighted_points and not self.marginal.is_uniform:
             return min(test_points**-2.0, 1e-4 * of_neighbors)
         return min(1 / test_points, of_neighbors)
 
@@ -171,11 +139,11 @@ class RegressionCell(RuleCell):
         return self.noise**2 / self.k + c * c * spread
 
     def circumstances(self) -> dict[str, str]:
-        return super().circumstances() | {"engine": self.method.engine}
+        return super().circumstances() | {"engine": self.engine_used}
 
     @property
     def cost_label(self) -> str:
-        return f"{self.label} ({self.method.engine})"
+        return f"{self.label} ({self.engine_used})"
 
     def will_be_empty(self, name: str) -> bool:
         return (name == "bound" and self.bound is None) or (
@@ -197,4 +165,4 @@ class RegressionCell(RuleCell):
     def columns(self, m: int | None) -> dict[str, object]:
         numbers = {"noise": self.noise, "test_point": self.test_point}
         own = {key: value if isinstance(value, float) else None for key, value in numbers.items()}
-        return self.rule_columns(m) | own | {"f": self.f.name, "engine": self.method.engine}
+        return self.rule_columns(m) | own | {"f": self.f.name, "engine": self.engine_used}

@@ -13,6 +13,7 @@ from nnsim.experiment.common import (
     M,
     best_table,
     estimate,
+    rates_table,
     tuning_tables,
 )
 from nnsim.experiment.eta_cell import D_TRAIT, D
@@ -29,7 +30,6 @@ from nnsim.experiment.schema import (
     Trait,
     errors,
 )
-from nnsim.risk.declaration import rates_table
 
 PARTS = ("excess_mse", "bias2", "variance")
 SUMMARY = Table(

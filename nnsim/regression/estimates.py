@@ -8,18 +8,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.direct.lines import line_sampler
-from nnsim.distributions.functions import Function, Regression
-from nnsim.distributions.quadrature import BATCHES, batch_size
+from nnsim.estimation.allowance import Terms, squared_error_event
+from nnsim.model.distributions.functions import Function, Regression
+from nnsim.model.distributions.quadrature import BATCHES, batch_size
 from nnsim.regression.cell import RegressionCell
 from nnsim.regression.point_spread import least_spread
 from nnsim.regression.replicate import Row
 from nnsim.stats.checks import LEVEL, Check, weights_average_1
 from nnsim.stats.intervals import Estimate, Z, exact, mean_of, student
 
-_FEW_EVENTS = 25
 _ROUNDING = 2.0**-52
-_FAR_NEIGHBOUR = 3  # in typical distances
 
 
 @lru_cache(maxsize=1024)
@@ -60,21 +58,11 @@ class Measured:
     @cached_property
     def _event(self) -> float:
         """How far one test point would move the estimates, if they may rest on few or none."""
-        cell, rows, model = self.cell, self.rows, self.cell.source
-        points = len(rows.excess) * cell.problem.test_points
-        mean, slope = float(rows.excess.mean()), model.steepest_slope(cell.d)
-        if slope is None and cell.aim and line_sampler(cell.aim).finds_every_surface:
-            slope = 0.0
-        largest = model.largest_change(cell.d)
-        if slope is not None:
-            slope = max(slope, model.narrow_slope(cell.d), model.lipschitz or 0)
-            largest = min(largest, slope * _FAR_NEIGHBOUR * cell.neighbor_step)
-        # The probe may have found a narrow peak or a jump that the run has not.
-        is_probed = cell.point is None and not cell.tails.at_a_pole
-        if is_probed and mean - cell.constant_noise < _FEW_EVENTS * largest**2 / points:
-            return largest**2 / points
-        share = 1 / float(np.square(rows.root_mean_square / mean).mean()) if mean else 1.0
-        return mean / (share * points) if share < 0.1 and share * points < _FEW_EVENTS else 0.0
+        cell, rows = self.cell, self.rows
+        terms = Terms(rows.excess, rows.excess, rows.root_mean_square)
+        step = cell.neighbor_step if cell.point is None and not cell.tails.at_a_pole else None
+        varying = float(rows.excess.mean()) - cell.constant_noise
+        return squared_error_event(cell.problem, terms, varying, step)
 
     def _estimate(self, values: Floats) -> Estimate:
         # Offsets that are finer than floats are lost, unless f is constant.
@@ -125,12 +113,12 @@ class Measured:
         difference = mean_of(rows.drawn_excess - rows.first_excess)
         # The square of a single normal error has this spread, and is too skewed to trust less.
         least = math.sqrt(
-            2 / (count * (1 if cell.method.engine == "draw" else cell.problem.test_points))
+            2 / (count * (1 if cell.engine_used == "draw" else cell.problem.test_points))
         )
         allowance = errors * max(difference.se, least * excess.value) + 1e-12 * excess.value
         claim = "the error with drawn noise to agree with the estimator"
         yield Check("noise_agrees", claim, abs(difference.value), 0.0, allowance)
-        if cell.aim:
+        if cell.problem.weighted_points:
             yield weights_average_1(rows.mean_weight, cell.problem.test_points)
         if cell.bound is not None:
             allowance = errors * excess.se + 1e-12 * cell.bound

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
+from nnsim.estimation.planner import cost_of, shared_work
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Effort, Experiment, Precision, Trial, register_experiment
 from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS
@@ -17,7 +18,6 @@ from nnsim.regression import replicate
 from nnsim.regression.cell import RegressionCell
 from nnsim.regression.declaration import DECLARATION, PARTS, figures
 from nnsim.regression.estimates import Measured
-from nnsim.risk.costs import cost_of
 from nnsim.stats.intervals import Estimate
 from nnsim.stats.pairs import Score
 from nnsim.stats.streams import Streams
@@ -44,16 +44,11 @@ class RegressionExperiment(Experiment[RegressionCell]):
     row_length = len(replicate.Row._fields)
 
     def shared_draws_key(self, cell: RegressionCell) -> Hashable:
-        is_skipped = cell.method.engine == "skip"
-        # A tree gives a smaller k other neighbours, so one search cannot serve several.
-        own_k = is_skipped and not cell.marginal.density and cell.k
-        shared = (cell.rule.distance_metric, is_skipped, own_k) if cell.k else cell.rule
-        point = None if cell.point is None else tuple(cell.point)
-        return cell.marginal, cell.d, shared, cell.splits > 1, cell.aim, point
+        return shared_work(cell.problem)
 
     def cost(self, cells: Sequence[RegressionCell]) -> Cost:
-        one_set = cost_of([cell.problem for cell in cells], cells[0].problem.test_points)
-        return one_set._replace(seconds=3 * one_set.seconds)  # two sets, and their symmetries
+        one = cost_of([cell.problem for cell in cells])
+        return one._replace(seconds=1.5 * one.seconds)  # for the symmetries
 
     def probe(self, cells: Sequence[RegressionCell]) -> None:
         in_use = (

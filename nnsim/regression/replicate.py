@@ -1,21 +1,18 @@
 """One replicate: two independent training sets, whose errors give squared bias and variance."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.direct.lines import line_sampler
+from nnsim.estimation import loop
+from nnsim.estimation.loop import Outcome, Sizes
+from nnsim.estimation.validation import held_out_answers
+from nnsim.model.distributions.functions import deviations
+from nnsim.model.rules.rule import NeighborRule
 from nnsim.regression.cell import RegressionCell
-from nnsim.regression.fits import fits, model_of
-from nnsim.risk.problem import Problem
-from nnsim.risk.replicate import mean_and_sizes
-from nnsim.risk.validation import held_out_predictions
-from nnsim.rules.rule import NeighborRule
-from nnsim.search.sample import Points, Sample
 from nnsim.stats.streams import Streams
 
 T = TypeVar("T")
@@ -35,68 +32,45 @@ class Row(NamedTuple, Generic[T]):
     mean_weight: T  # of the test points
 
 
-def _test_points(cell: RegressionCell, streams: Streams) -> tuple[Floats, Floats]:
-    """With their importance weights."""
-    count, rng = cell.problem.test_points, streams.of("test points", cell.marginal, cell.d)
-    if cell.point is not None:
-        return np.tile(cell.point, (count, 1)), np.ones(count)
-    if cell.aim and len((found := line_sampler(cell.aim).test_points(rng, count)).weights):
-        return found.points.x, found.weights * (len(found.weights) / count)
-    return cell.marginal.stratified_sample(rng, count, cell.d), np.full(count, float(not cell.aim))
-
-
 def simulate(cells: Sequence[RegressionCell], streams: Streams) -> Floats:
-    problems, (x, weights) = [cell.problem for cell in cells], _test_points(cells[0], streams)
-    sample = Sample(streams, cells[0].marginal, Points(x, np.zeros(len(x))))
-    is_symmetric = cells[0].point is None and not cells[0].aim
-    seconds = dict(
-        fits(problems, replace(sample, streams=streams.branch("second set")), is_symmetric)
-    )
-    losses = dict(_held_out_losses(problems, sample)) if cells[0].folds else {}
-    rows = np.empty((len(cells), len(Row._fields)))
-    for position, first in fits(problems, sample, is_symmetric):
-        second, problem = seconds.pop(position), problems[position]
-        # The product of two independent errors has the squared bias as its mean.
-        bias2 = first.error * second.error
-        spread, noise = np.square(first.error - second.error) / 2, (first.noise + second.noise) / 2
-        # The part that is the same everywhere needs no importance weights, which would blur it.
-        level = cells[position].constant_noise
-        variance = (spread + noise - level) * weights + level
-        excess, _, root_mean_square = mean_and_sizes(
-            np.atleast_2d(bias2 * weights + variance).mean(axis=0)
-        )
-        k_chosen = math.nan
-        if isinstance(problem.rule, NeighborRule) and problem.rule.chooses_k:
-            k_chosen = float(np.mean(problem.rule.counts(x, problem.part_size) * weights))
-        rows[position] = Row(
-            excess=excess,
-            root_mean_square=root_mean_square,
-            bias2=float(np.mean(bias2 * weights)),
-            variance=float(variance.mean()),
-            drawn_excess=float(np.mean(np.square(first.drawn_error) * weights)),
-            first_excess=float(
-                np.mean(np.atleast_2d(np.square(first.error) + first.noise)[0] * weights)
-            ),
-            held_out_loss=losses.get(position, math.nan),
-            k_chosen=k_chosen,
-            mean_weight=float(weights.mean()),
-        )
+    problems, rows = [cell.problem for cell in cells], np.empty((len(cells), len(Row._fields)))
+    passes = {i: problem.plan.estimate for i, problem in enumerate(problems)}
+    for i, outcome in loop.run(problems, passes, streams, two_sets=True):
+        rows[i] = _row(cells[i], outcome)
+    for i, training, errors in held_out_answers(problems, streams) if cells[0].folds else ():
+        noise = deviations(cells[i].source.conditional_variance(training.x), training.uniforms)
+        rows[i, Row._fields.index("held_out_loss")] = np.mean(np.square(errors - noise))
     return rows
 
 
-def _held_out_losses(problems: Sequence[Problem], sample: Sample) -> Iterator[tuple[int, float]]:
-    def responses(problem: Problem, points: Points) -> Floats:
-        return model_of(problem).responses(points.x, points.uniforms)
+def _row(cell: RegressionCell, outcome: Outcome) -> Row[float]:
+    assert outcome.second
+    first, second, rule = outcome.answers.fit, outcome.second.answers.fit, cell.rule
+    assert first
+    assert second
 
-    def averaged(problem: Problem, values: Floats, weights: Floats) -> Floats:
-        return np.asarray((values * weights).sum(axis=1) / weights.sum(axis=-1))
+    def weighted(terms: Floats) -> Floats:
+        """Averaged over the symmetries, which are on a first axis."""
+        return outcome.weighted(terms.mean(axis=0), cell.problem.test_points)
 
-    def refitted(problem: Problem, fold: Sample) -> Floats:
-        return next(fits([problem], fold))[1].drawn_error + problem.eta.conditional_mean(
-            fold.test.x
-        )
-
-    for position, own, predicted in held_out_predictions(
-        problems, sample, responses, averaged, refitted
-    ):
-        yield position, float(np.mean(np.square(own - predicted)))
+    # The product of two independent errors has the squared bias as its mean.
+    bias2 = weighted(first.error * second.error)
+    spread, noise = np.square(first.error - second.error) / 2, (first.noise + second.noise) / 2
+    # The part that is the same everywhere needs no importance weights, which would blur it.
+    variance = weighted(spread + noise - cell.constant_noise) + cell.constant_noise
+    excess, _, root_mean_square = Sizes.of(bias2 + variance)
+    k_chosen = math.nan
+    if isinstance(rule, NeighborRule) and rule.chooses_k:
+        counts = rule.counts(outcome.sample.test.x, cell.problem.part_size)
+        k_chosen = float(weighted(np.atleast_2d(counts)).mean())
+    return Row(
+        excess=excess,
+        root_mean_square=root_mean_square,
+        bias2=float(bias2.mean()),
+        variance=float(variance.mean()),
+        drawn_excess=float(weighted(np.square(first.drawn_error)[None]).mean()),
+        first_excess=float(weighted((np.square(first.error) + first.noise)[:1]).mean()),
+        held_out_loss=math.nan,
+        k_chosen=k_chosen,
+        mean_weight=float(outcome.weights.sum()) / cell.problem.test_points,
+    )

@@ -9,14 +9,16 @@ import pandas as pd
 
 from nnsim.arrays import Floats
 from nnsim.errors import NnsimError
+from nnsim.estimation.loop import answer_at
+from nnsim.estimation.validation import as_drawn
 from nnsim.experiment import tidy
 from nnsim.experiment.common import CHECKS
+from nnsim.model.sample import Sample
 from nnsim.parameters import spell
 from nnsim.regression.cell import RegressionCell
 from nnsim.regression.declaration import DECLARATION, EACH_REPLICATE, PARTS, RATES, SUMMARY
 from nnsim.regression.estimates import Measured
-from nnsim.regression.fits import fits
-from nnsim.search.sample import Points, Sample
+from nnsim.search.points import Points
 from nnsim.stats.slopes import fitting_range, slope
 from nnsim.stats.streams import Streams
 from nnsim.wording import amount, count, span
@@ -85,10 +87,8 @@ def _picture(cells: Sequence[RegressionCell]) -> dict[str, pd.DataFrame]:
     try:
         truth = cell.source.conditional_mean(mesh.x)
         samples = (Sample(Streams(cell.seed, n), cell.marginal, mesh) for n in range(_FITS))
-        values = [
-            truth,
-            *(truth + next(fits([cell.problem], one))[1].drawn_error for one in samples),
-        ]
+        fits = (answer_at(cell.problem, as_drawn(cell.problem), one).fit for one in samples)
+        values = [truth, *(truth + fit.drawn_error for fit in fits if fit)]
     except NnsimError as error:  # it was never promised these very points
         log.debug("left out the picture, since on its mesh %s", error)
         return {}

@@ -13,9 +13,9 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats
-from nnsim.distributions.functions import Function, Regression
-from nnsim.distributions.marginals import Marginal
-from nnsim.distributions.scipy_laws import ScipyMarginal
+from nnsim.model.distributions.functions import Function, Regression
+from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.scipy_laws import ScipyMarginal
 from nnsim.stats.streams import fixed
 
 Squares = Callable[[Floats], Floats]

@@ -1,17 +1,20 @@
-"""A cell of the risk experiment, and its choice of engine and estimator."""
+"""A cell of the risk experiment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from nnsim.distributions.classes import TWO_CLASSES
-from nnsim.distributions.distribution import Distribution
-from nnsim.distributions.exact import ExactRisks, exact_risks
+from nnsim.estimation.planner import plan_for, why_not_skip
+from nnsim.estimation.problem import Problem
+from nnsim.estimation.stages import Plan
 from nnsim.experiment.eta_cell import EtaCell
 from nnsim.experiment.rule_cell import RuleCell
-from nnsim.risk.measures import Measure
-from nnsim.risk.method import choose, why_not_skip_engine
-from nnsim.risk.problem import Method, Problem
-from nnsim.rules.votes import Vote
+from nnsim.model.distributions.classes import TWO_CLASSES
+from nnsim.model.distributions.distribution import Distribution
+from nnsim.model.exact import ExactRisks, exact_risks
+from nnsim.model.measures import Measure
+from nnsim.model.rules.parts import Parts
+from nnsim.model.rules.votes import Vote
+from nnsim.model.task import Source, Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +27,7 @@ class RiskCell(RuleCell, EtaCell):
     measures: tuple[Measure, ...] | None
     rank_by: str = "risk"
     target_gap: tuple[float, ...] | None
-    method: Method = field(init=False, default=Method())
+    plan: Plan | None = field(init=False, default=None)
     tuned_by: str | None = field(init=False, default=None)
 
     @property
@@ -37,34 +40,42 @@ class RiskCell(RuleCell, EtaCell):
         super().__post_init__()
         object.__setattr__(self, "tuned_by", self.rank_by if self.folds else None)
         if not (self.impossible() or RuleCell.refusal(self)):
-            object.__setattr__(self, "method", choose(self._nominal, self.engine, self.train_error))
+            object.__setattr__(self, "plan", plan_for(self._nominal, self.engine))
 
     def as_given(self) -> dict[str, object]:
         given = super().as_given()
         return {k: v for k, v in given.items() if k != "combine" or given["splits"] != 1}
 
+    @property
+    def task(self) -> Task:
+        return Task(self.d, (Source(self.eta, self.m, self.label_noise),), test=self.eta)
+
     @cached_property
     def without_zero_coordinates(self) -> tuple[Distribution, int]:
-        """eta and d, without any coordinates that are always 0."""
-        dim = self.eta.marginal.flat_dimension(self.d)
-        return (self.eta.on_flat(dim, self.d), dim) if dim else (self.eta, self.d)
+        """The test population and d, without any coordinates that are always 0."""
+        test = self.task.test
+        dim = test.marginal.flat_dimension(self.d)
+        return (test.on_flat(dim, self.d), dim) if dim else (test, self.d)
 
     @cached_property
     def _nominal(self) -> Problem:
+        task, (eta, d) = self.task, self.without_zero_coordinates
         # Coordinates that are always 0 change no distance, but a plug-in may mind them.
         is_plain = self.rule.distance_metric and not (self.rule.code_digest or self.folds)
-        eta, d = self.without_zero_coordinates if is_plain else (self.eta, self.d)
+        if is_plain and task.has_no_shift:
+            task = Task(d, (task.training._replace(population=eta),), eta, task.loss)
+        parts = Parts(self.splits, self.combine)
         return Problem(
-            *(eta, self.rule, d, self.m, self.label_noise),
-            measures=self.measures or (),
-            splits=self.splits,
-            combine=self.combine,
-            folds=self.fold_count,
+            task, self.rule, parts, self.measures or (), self.train_error, self.fold_count
         )
 
     @cached_property
     def problem(self) -> Problem:
-        return self._nominal._replace(method=self.method, given_test_points=self.test_points)
+        return replace(self._nominal, chosen=self.plan, given_test_points=self.test_points)
+
+    @property
+    def engine_used(self) -> str:
+        return self.plan.engine if self.plan else "draw"
 
     @cached_property
     def stored_names(self) -> list[str]:
@@ -74,7 +85,7 @@ class RiskCell(RuleCell, EtaCell):
         ]
 
     def why_not_skip(self) -> str | None:
-        return why_not_skip_engine(self._nominal, self.train_error)
+        return why_not_skip(self._nominal)
 
     def refusal(self) -> tuple[str, str] | None:
         if refusal := super().refusal():
@@ -83,7 +94,7 @@ class RiskCell(RuleCell, EtaCell):
             return "rule", f"{self.rule.name} is a regressor, for experiment: regression"
         if self.engine == "skip" and (reason := self.why_not_skip()):
             return "engine", f"skip cannot serve: {reason}. Use auto or draw"
-        if self.method.engine == "draw" and self.eta.marginal.fixed_size >= 10**9:
+        if self.engine_used == "draw" and self.eta.marginal.fixed_size >= 10**9:
             return "class_sizes", "drawn training sets with fixed class sizes need m below 10^9"
         needing = [("measures", str(one)) for one in self.measures or () if one.needs_vote_shares]
         for key, name in needing + [("combine", "average")] * (self.combine == "average"):
@@ -100,7 +111,7 @@ class RiskCell(RuleCell, EtaCell):
 
     def circumstances(self) -> dict[str, str]:
         measures = ", ".join(map(str, self.measures or ())) or "none"
-        return super().circumstances() | {"engine": self.method.engine, "measures": measures}
+        return super().circumstances() | {"engine": self.engine_used, "measures": measures}
 
     @property
     def vote(self) -> Vote | None:
@@ -130,11 +141,15 @@ class RiskCell(RuleCell, EtaCell):
 
     @property
     def exact_risks(self) -> ExactRisks:
-        return exact_risks(*self.without_zero_coordinates, self.vote, self.label_noise, 1)
+        return self.risks_without_training(self.vote, 1)
+
+    def risks_without_training(self, vote: Vote | None, effort: int) -> ExactRisks:
+        eta, d = self.without_zero_coordinates
+        return exact_risks(eta, d, vote, self.label_noise, effort, self._nominal.class_loss)
 
     @property
     def cost_label(self) -> str:
-        return f"{self.label} ({self.method.engine})"
+        return f"{self.label} ({self.engine_used})"
 
     def will_be_empty(self, name: str) -> bool:
         if name in ("proof", "bound", "rate_term", "packing_bound", "packing_term"):
@@ -146,7 +161,7 @@ class RiskCell(RuleCell, EtaCell):
         if name == "knn_bound":
             return not self.knn_bound_applies
         if name == "lower_bound":
-            return self.eta.lower_bound(self.d, self.m) is None
+            return self.eta.theory.lower_bound(self.d, self.m) is None
         if name.startswith(("gap", "asymptotic_risk")):
             return not self.has_limit
         return name.startswith("train_error") and not self.train_error
@@ -166,7 +181,7 @@ class RiskCell(RuleCell, EtaCell):
         return self.rule_columns(m) | {
             "eta": self.eta.name,
             "c": self.c,
-            "engine": self.method.engine,
+            "engine": self.engine_used,
             "label_noise": self.label_noise,
             "combine": self.combine if self.splits > 1 or "splits" in self.dependents else None,
         }

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from nnsim.distributions.classes import TWO_CLASSES
-from nnsim.distributions.exact import exact_risks
+from nnsim.estimation.allowance import largest_term
+from nnsim.estimation.test_points.kinds import WEIGHTED
+from nnsim.model.distributions.classes import TWO_CLASSES
 from nnsim.risk.bounds import boxes_per_side
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.estimates import Measured
-from nnsim.risk.uncertainty import is_aimed, largest_term
 from nnsim.stats.checks import (
     LEVEL,
     ROUNDING,
@@ -54,20 +54,21 @@ def checks(measured: Measured) -> Iterator[Check]:
         yield below_packing_bound(measured)
     if measured.knn_bound_applies:
         yield below_knn_bound(measured)
-    if (least := measured.cell.eta.lower_bound(measured.cell.d, measured.cell.m)) is not None:
+    if (
+        least := measured.cell.eta.theory.lower_bound(measured.cell.d, measured.cell.m)
+    ) is not None:
         yield above_lower_bound(measured, least)
-    sharpened = cell.problem.unweighted_is_excess and vote.averages_labels if vote else cell.k
-    if (cell.method.direct_multiple or sharpened) and count > 1:
+    if (cell.problem.weighted_points or (cell.k and measured.unweighted_is_excess)) and count > 1:
         yield direct_agrees(measured)
-    if cell.problem.direct_points and count > 1:
+    if cell.problem.weighted_points and count > 1:
         yield from weights_agree(measured)
-    if cell.problem.checked_points and count > 1:
+    if cell.problem.plan.checking and count > 1:
         yield neighbors_agree(measured)
 
 
 def _plain(cell: RiskCell) -> bool:
     """With two classes and true labels, a point's risk in the limit has a narrow range."""
-    return cell.eta.target == TWO_CLASSES and not cell.label_noise
+    return cell.eta.target == TWO_CLASSES and not cell.label_noise and cell.problem.is_textbook
 
 
 def direct_agrees(measured: Measured) -> Check:
@@ -81,7 +82,7 @@ def direct_agrees(measured: Measured) -> Check:
     units = min(problem.test_points, problem.m) * count
     event = min(3 * largest_term(problem, measured.distance.value), 1) / units
     apart, allowance = difference.value, student(count, LEVEL / 2) * difference.se
-    if problem.unweighted_is_excess or not problem.vote:
+    if measured.unweighted_is_excess:
         # Its labels were drawn, and k of them can sway many test points.
         excess = measured.exact_risks.excess
         apart, allowance = apart + excess.value, allowance + SOBOL_ERRORS * excess.se
@@ -92,8 +93,7 @@ def direct_agrees(measured: Measured) -> Check:
         )
         event = swayed / count
     # Plain terms of one sign can only fall short. If the estimate does, its interval must say so.
-    is_excess = problem.unweighted_is_excess or not problem.vote
-    has_one_sign = is_excess or measured.rows.unweighted_gap.min() > 0
+    has_one_sign = measured.unweighted_is_excess or measured.rows.unweighted_gap.min() > 0
     if apart < 0 and has_one_sign and count >= _ENOUGH_REPLICATES and difference.se:
         event = min(event, _SHORTFALL * measured.gap.spread)
     return Check(
@@ -111,21 +111,20 @@ def weights_agree(measured: Measured) -> Iterator[Check]:
     The limit less the Bayes risk gathers in the same thin band as a large vote's excess risk does.
     """
     rows, cell, problem = measured.rows, measured.cell, measured.cell.problem
-    yield weights_average_1(rows.mean_weight, problem.direct_points)
-    if not (cell.vote and cell.vote.has_exact_limit and is_aimed(problem)):
+    yield weights_average_1(rows.mean_weight, problem.weighted_points)
+    if not (cell.vote and cell.vote.has_exact_limit and WEIGHTED.covers_every_surface(problem)):
         return
     # With a larger spread, the mean rests on a few test points, and Student's t means little.
     if (
-        problem.eta.narrow_slope(problem.d)
+        problem.eta.geometry.narrow_slope(problem.d)
         or not rows.limit_excess.std() < rows.limit_excess.mean() / 3
     ):
         return
-    eta, d = cell.without_zero_coordinates
     found = mean_of(rows.limit_excess)
-    known = exact_risks(eta, d, cell.vote, cell.label_noise, measured.effort).excess
+    known = cell.risks_without_training(cell.vote, measured.effort).excess
     allowance = student(measured.replicates, LEVEL / 2) * found.se
     allowance += SOBOL_ERRORS * known.se + _SLACK * known.value
-    allowance += weighted_event(known.value, problem.direct_points * measured.replicates)
+    allowance += weighted_event(known.value, problem.weighted_points * measured.replicates)
     claim = "the limit to agree with its mean over the importance-sampled test points"
     yield Check("weighted_limit_agrees", claim, abs(found.value - known.value), 0.0, allowance)
 
@@ -133,8 +132,10 @@ def weights_agree(measured: Measured) -> Iterator[Check]:
 def neighbors_agree(measured: Measured) -> Check:
     """At the same test points, so that it has power however small the excess risk is."""
     count, difference = measured.replicates, mean_of(measured.rows.by_neighbors)
+    problem = measured.cell.problem
+    assert problem.plan.checking
     # The points are chosen by the size of their terms, so that each carries about as much.
-    event = 3 * measured.excess.hi / (count * measured.cell.problem.checked_points)
+    event = 3 * measured.excess.hi / (count * problem.plan.checking.count_for(problem))
     allowance = student(count, LEVEL / 2) * difference.se + bernstein(0, event)
     claim = "the balls' votes to agree with those of sampled neighbours"
     return Check("neighbors_agree", claim, abs(difference.value), 0.0, allowance)
@@ -179,7 +180,7 @@ def below_packing_bound(measured: Measured) -> Check:
 def below_knn_bound(measured: Measured) -> Check:
     _, limit, _ = measured.exact_risks
     allowance = hoeffding(2, measured.test_count) + SOBOL_ERRORS * limit.se
-    if measured.cell.problem.engine.shares_training_set:
+    if measured.cell.problem.plan.engine == "draw":
         allowance += hoeffding(1, measured.replicates)
     risk, bound = measured.unweighted_risk, measured.knn_bound
     return Check("below_knn_bound", "risk <= knn_bound", risk, bound, allowance)

@@ -14,6 +14,7 @@ from nnsim.experiment.common import (
     M,
     best_table,
     estimate,
+    rates_table,
     tuning_tables,
 )
 from nnsim.experiment.eta_cell import C_TRAIT, D_TRAIT, ETA, ETA_TRAIT, C, D
@@ -29,7 +30,7 @@ from nnsim.experiment.schema import (
     Trait,
     errors,
 )
-from nnsim.risk.measures import Measure
+from nnsim.model.measures import Measure
 
 DEFAULT_TARGET_GAP = 0.01
 PROOF_STEPS = ("bayes", "risk", "lipschitz", "twice_bayes", "partition", "empty_cells", "bound")
@@ -97,24 +98,6 @@ PROOF = Table(
         *errors("slack", "se"),
     ),
 )
-
-
-def rates_table(quantities: tuple[str, ...]) -> Table:
-    return Table(
-        "rates",
-        (
-            Column("quantity", Role.IDENTITY, Kind.TEXT, choices=quantities),
-            Column("slope", Role.ESTIMATE),
-            *errors("slope", "lo", "hi"),
-            Column("m_from", kind=Kind.WHOLE),
-            Column("m_to", kind=Kind.WHOLE),
-            Column("predicted_slope", Role.EXACT),
-            Column("bound_slope", Role.EXACT),
-        ),
-        report_title="Fitted slopes",
-        report_column="slope",
-        per_curve=True,
-    )
 
 
 RATES = rates_table(RATE_QUANTITIES)

@@ -9,18 +9,16 @@ from functools import cached_property
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.exact import ExactRisks, effort_for, exact_risks, with_numerical_error
+from nnsim.estimation.allowance import Terms, distance_estimate, excess_estimate, gap_estimate
+from nnsim.estimation.labels.averaged import AVERAGED, is_exact
+from nnsim.estimation.planner import estimator_of
+from nnsim.estimation.problem import LARGE_K
+from nnsim.model.exact import ExactRisks, effort_for, exact_risks, with_numerical_error
+from nnsim.model.measures import BalancedError, Measure
+from nnsim.model.rules.votes import Vote
 from nnsim.risk.bounds import knn_term, packing_term, rate_term
 from nnsim.risk.cell import RiskCell
-from nnsim.risk.measures import BalancedError, Measure
-from nnsim.risk.problem import LARGE_K
 from nnsim.risk.replicate import Row
-from nnsim.risk.uncertainty import (
-    distance_estimate,
-    excess_estimate,
-    gap_estimate,
-)
-from nnsim.rules.votes import Vote
 from nnsim.stats.intervals import Estimate, Z, mean_of
 
 _FEW_EVENTS = 25
@@ -36,6 +34,11 @@ class Measured:
     def rows(self) -> Row[Floats]:
         return Row(*np.ascontiguousarray(self.stored[:, : len(Row._fields)].T))
 
+    @property
+    def terms(self) -> Terms:
+        rows = self.rows
+        return Terms(rows.gap, rows.mean_size, rows.root_mean_square, rows.last_correction)
+
     @cached_property
     def _means(self) -> dict[str, Floats]:
         return dict(zip(self.cell.stored_names, self.stored.T[len(Row._fields) :], strict=False))
@@ -50,12 +53,13 @@ class Measured:
         return {name: values for columns in found for name, values in columns.items()}
 
     def _of_measure(self, measure: Measure, values: Floats) -> Estimate:
-        """It allows for unseen events, unless aimed test points have met plenty."""
+        """It allows for unseen events, unless importance-sampled test points have met plenty."""
         if isinstance(measure, BalancedError):
             return self._balanced_error(values)
         event = 1 / self.test_count
-        is_aimed = measure.needs_two_sets and self.cell.problem.has_own_test_points
-        is_rare = not values.any() if is_aimed else values.mean() < _FEW_EVENTS * event
+        weighted = self.cell.problem.plan.weighted
+        is_weighted = measure.needs_two_sets and weighted and not weighted.neighbors.finds_changes
+        is_rare = not values.any() if is_weighted else values.mean() < _FEW_EVENTS * event
         return mean_of(values, event if is_rare else 0, only_adds=True).within(0, math.inf)
 
     def _balanced_error(self, values: Floats) -> Estimate:
@@ -77,7 +81,7 @@ class Measured:
                 event = 1 / max(self.test_count * prior, 1)
                 if min(error, 1 - error) >= _FEW_EVENTS * event:
                     event = 0
-                if problem.engine.shares_training_set and error < 3 / self.replicates:
+                if problem.plan.engine == "draw" and error < 3 / self.replicates:
                     # An odd training set may lose a class that is nearly always found.
                     event = max(event, min(problem.chance_of_too_few(prior), 1 / self.replicates))
                 found[j] = mean_of(values, event).within(0, 1), event
@@ -99,7 +103,7 @@ class Measured:
     def effort(self) -> int:
         """Of a sampled Bayes risk and limit: enough that their errors add little to the risk's."""
         cell = self.cell
-        if not cell.eta.refines_exact_risks or self.replicates == 1:
+        if not cell.eta.theory.refines_exact_risks or self.replicates == 1:
             return 1
         eta, d = cell.without_zero_coordinates
         se = mean_of(self.excesses if self.samples_limit else self.rows.gap).se
@@ -107,9 +111,9 @@ class Measured:
 
     @cached_property
     def samples_limit(self) -> bool:
-        """Whether the ball estimator's test points give the limit, being aimed where it arises."""
+        """Whether the ball estimator's test points give the limit too."""
         cell, k = self.cell, self.cell.k or 0
-        if not (cell.method.by_ball and cell.vote) or k == 1:
+        if not (estimator_of(cell.problem.plan) == "ball" and cell.vote) or k == 1:
             return False
         if k > _MOST_K_INTEGRATED or cell.eta.class_count > 2:
             return True
@@ -131,20 +135,21 @@ class Measured:
         if not self.samples_limit:
             known = self.exact_risks.excess
             return self._with_numerical_error(known.plus(self.gap), known).within(0, 1)
-        return excess_estimate(self.cell.problem, self.rows, self.distance.value)
+        return excess_estimate(
+            self.cell.problem, self.terms, self.rows.limit_excess, self.distance.value
+        )
 
     def _with_numerical_error(self, estimate: Estimate, known: Estimate) -> Estimate:
         eta, vote = self.cell.eta, self.cell.vote
-        if eta.marginal.is_uniform and eta.closed_form() and not (vote and vote.k > 1):
+        if eta.marginal.is_uniform and eta.theory.closed_form() and not (vote and vote.k > 1):
             return estimate
         error = eta.marginal.quadrature_error + self.cell.rule.limit_error
         return with_numerical_error(estimate, known, error)
 
     def _exact_risks(self, vote: Vote | None) -> ExactRisks:
-        eta, d = self.cell.without_zero_coordinates
         if not self.samples_limit:
-            return exact_risks(eta, d, vote, self.cell.label_noise, self.effort)
-        bayes = exact_risks(eta, d, None, 0.0, self.effort).bayes
+            return self.cell.risks_without_training(vote, self.effort)
+        bayes = self.cell.risks_without_training(None, self.effort).bayes
         excess = mean_of(self.rows.limit_excess)
         return ExactRisks(bayes, bayes.plus(excess), excess)
 
@@ -198,7 +203,7 @@ class Measured:
     @cached_property
     def gap(self) -> Estimate:
         """The risk less its limit, or less the Bayes risk for a rule with no limit."""
-        return gap_estimate(self.cell.problem, self.rows, self.exact_risks, self.distance.value)
+        return gap_estimate(self.cell.problem, self.terms, self.exact_risks, self.distance.value)
 
     @cached_property
     def unweighted_risk(self) -> float:
@@ -206,10 +211,16 @@ class Measured:
         return self.unweighted_base.value + float(self.rows.unweighted_gap.mean())
 
     @property
+    def unweighted_is_excess(self) -> bool:
+        """Whether the plain test points' terms start from the Bayes risk, and not the limit."""
+        vote, plain = self.cell.vote, self.cell.problem.plan.plain
+        return not (vote and is_exact(vote) and AVERAGED in plain.labels)
+
+    @property
     def unweighted_base(self) -> Estimate:
         """The mean of the control variate, which the rows' `control` estimates."""
         bayes, limit, _ = self.exact_risks
-        return bayes if self.cell.problem.unweighted_is_excess else limit
+        return bayes if self.unweighted_is_excess else limit
 
     @cached_property
     def risk(self) -> Estimate:

@@ -8,20 +8,19 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
-from nnsim.distributions.exact import risk_batches
+from nnsim.estimation.planner import BY_BALLS, cost_of, shared_work
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Effort, Experiment, Settled, Trial, register_experiment
 from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS
 from nnsim.experiment.schema import Description, Headline
+from nnsim.model.exact import risk_batches, seconds_of_limits
+from nnsim.model.measures import Measure
 from nnsim.parameters import Choice, Flag, Number, Parameter, Word
 from nnsim.registry import DEFINITIONS
 from nnsim.risk import replicate, sample_size
 from nnsim.risk.cell import RiskCell
-from nnsim.risk.costs import cost_of, seconds_of_limits
 from nnsim.risk.declaration import DECLARATION, with_measures
 from nnsim.risk.estimates import Measured, by_curve
-from nnsim.risk.measures import Measure
-from nnsim.risk.method import why_not_ball
 from nnsim.stats.intervals import Estimate, Z
 from nnsim.stats.pairs import Score
 from nnsim.stats.streams import Streams
@@ -71,8 +70,11 @@ class Risk(Experiment[RiskCell]):
     row_length = len(replicate.Row._fields)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Risk":
-        measures, extended = _measures(settings), Risk()
-        extended.declaration = with_measures(measures, settings.get("rank_by", "risk"))
+        measures, extended = _measures(settings), type(self)()
+        extended.declaration = replace(
+            with_measures(measures, settings.get("rank_by", "risk")),
+            experiment=self.declaration.experiment,
+        )
         extended.precision_columns = (
             *self.precision_columns,
             *(c for one in measures for c in one.columns),
@@ -92,16 +94,10 @@ class Risk(Experiment[RiskCell]):
         return self.row_length + max(len(cell.stored_names) for cell in cells)
 
     def shared_draws_key(self, cell: RiskCell) -> Hashable:
-        problem = cell.problem
-        shared = (cell.rule.distance_metric, cell.method.engine) if cell.k else cell.rule
-        # A tree gives a smaller k other neighbours, so one search cannot serve several.
-        own_k = cell.method.engine == "skip" and not problem.eta.marginal.density and cell.k
-        plain = problem.test_points, problem.plain_by_ball, own_k, cell.splits > 1
-        return problem.eta.marginal, problem.d, shared, plain
+        return shared_work(cell.problem)
 
     def cost(self, cells: Sequence[RiskCell]) -> Cost:
-        queries = cells[0].problem.test_points * (2 if cells[0].train_error else 1)
-        return cost_of([cell.problem for cell in cells], queries)
+        return cost_of([cell.problem for cell in cells])
 
     def seconds_for_tables(self, cells: Sequence[RiskCell]) -> float:
         needed = {(*cell.without_zero_coordinates, cell.vote, cell.label_noise) for cell in cells}
@@ -117,7 +113,7 @@ class Risk(Experiment[RiskCell]):
             return f"Lower m or test_points. The skip engine cannot help: {reason}"
         smaller = "m, d, k or test_points" if cell.k != 1 else "m, d or test_points"
         advice = f"Lower {smaller}, and leave engine on auto, which takes the cheaper of the two"
-        if reason := why_not_ball(cell.problem):
+        if reason := BY_BALLS.why_not(cell.problem):
             advice += f". The ball estimator takes any m and k, but it needs {reason}"
         return advice
 
@@ -150,7 +146,12 @@ class Risk(Experiment[RiskCell]):
                 continue
             eta, d = cell.without_zero_coordinates
             bayes, limit = risk_batches(
-                eta.with_random_class_sizes(), d, point.limit_vote, cell.label_noise, point.effort
+                eta.theory.with_random_class_sizes(),
+                d,
+                point.limit_vote,
+                cell.label_noise,
+                point.effort,
+                cell.problem.class_loss,
             )
             spread = spread if cell.has_limit else point.gap.spread
             if point.samples_limit:
@@ -191,7 +192,7 @@ class Risk(Experiment[RiskCell]):
         if not effort.precision or effort.precision.column not in ("risk", "excess_risk"):
             return
         for cell in cells:
-            if cell.eta.refines_exact_risks and effort.precision.absolute > 1e-5:
+            if cell.eta.theory.refines_exact_risks and effort.precision.absolute > 1e-5:
                 continue
             known = cell.exact_risks
             part = known.limit if effort.precision.column == "risk" else known.excess

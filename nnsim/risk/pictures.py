@@ -9,13 +9,17 @@ import pandas as pd
 
 from nnsim.arrays import Floats, Ints
 from nnsim.errors import NnsimError
+from nnsim.estimation.loop import answer_at
+from nnsim.estimation.problem import Problem
+from nnsim.estimation.test_points.kinds import PLAIN
+from nnsim.estimation.validation import as_drawn
 from nnsim.experiment import tidy
+from nnsim.model.sample import Sample, TrainingSequence
 from nnsim.risk.bounds import boxes_per_side
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.declaration import DECLARATION
-from nnsim.risk.estimators import observe
-from nnsim.risk.problem import Problem
-from nnsim.search.sample import Points, Sample, TrainingSequence
+from nnsim.risk.replicate import in_replicate
+from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
 
 log = logging.getLogger("nnsim")
@@ -36,6 +40,7 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
 
 def _tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
     square = [cell for cell in cells if cell.d == 2 and cell.splits == 1 and _k_of(cell) <= _MOST_K]
+    square = [cell for cell in square if cell.problem.task.has_no_shift]
     if not square:
         return {}
     chosen = min(square, key=lambda cell: (not cell.bound_applies, cell.c == 0, cell.k or np.inf))
@@ -44,9 +49,9 @@ def _tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
         chosen, m=m, engine="draw", train_error=False, measures=None, folds=None, given=()
     )
     streams, training, shown = _training_set(cell)
-    problem = cell.problem._replace(eta=cell.eta.in_replicate(streams), d=2)
+    problem = in_replicate(replace(cell.problem, task=cell.task), streams)
     half = 1.0 if cell.eta.marginal.on_cube(2) else 1.05 * float(np.abs(training.x).max())
-    labels = problem.training_set.labels(training).astype(int)
+    labels = problem.source.labels(training).astype(int)
     points = pd.DataFrame(np.vstack([training.x, *shown.values()]), columns=["x1", "x2"]).assign(
         kind=["training"] * m + list(shown),
         label=pd.array([*labels, *[None] * len(shown)], dtype="Int64"),
@@ -73,11 +78,14 @@ def _k_of(cell: RiskCell) -> int:
 
 def _training_set(cell: RiskCell) -> tuple[Streams, Points, dict[str, Floats]]:
     """The first replicate with an empty box, and a test point in each kind of box."""
-    side = boxes_per_side(2, cell.m)
+    side, problem = (
+        boxes_per_side(2, cell.m),
+        replace(cell.problem, task=cell.task, given_test_points=1000),
+    )
     for replicate in range(_TRIES if cell.bound_applies else 1):
         streams = Streams(cell.seed, replicate)
         training = TrainingSequence(streams, cell.eta.marginal, 2).read(cell.m)
-        test = Sample.draw(streams, cell.eta.marginal, 2, 1000, 0).test.x
+        test = PLAIN.place(problem, as_drawn(problem), streams).points.x
         test = test[np.abs(test).max(axis=1) < 0.9]  # clear of the frame
         occupied = np.isin(_box_numbers(test, side), _box_numbers(training.x, side))
         if cell.bound_applies and occupied.any() and not occupied.all():
@@ -105,9 +113,8 @@ def _regions(cell: RiskCell, problem: Problem, streams: Streams, half: float) ->
     mesh, pixel = _mesh(half, _REGION_SIDE), half / _REGION_SIDE
     parts = np.array_split(mesh, 1 + cell.eta.class_count // 5)  # so that memory does not grow
     samples = (Sample(streams, cell.eta.marginal, Points(x, np.zeros(len(x)))) for x in parts)
-    votes = np.concatenate(
-        [next(observe([problem], one))[1].predicted for one in samples], dtype=int
-    )
+    answers = (answer_at(problem, as_drawn(problem), one) for one in samples)
+    votes = np.concatenate([np.asarray(one.predicted, int) for one in answers])
     starts = np.flatnonzero((np.diff(votes, prepend=-1) != 0) | (mesh[:, 0] == mesh[0, 0]))
     ends = np.append(starts[1:], len(mesh)) - 1
     return pd.DataFrame(

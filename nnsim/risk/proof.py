@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.distributions.marginals import Marginal
-from nnsim.distributions.quadrature import sobol_batches
+from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.quadrature import sobol_batches
 from nnsim.risk import bounds
 from nnsim.risk.bounds import boxes_per_side
 from nnsim.risk.checks import above_bayes, distance_allowance

@@ -40,8 +40,12 @@ def predicted_slope(cell: RiskCell, quantity: str) -> float | None:
     dimension = eta.marginal.dimension(d)
     if quantity == "nn_distance":
         return None if dimension is None else -1 / dimension
-    flat = cell.c == 0 or eta.largest_margin == 0 or eta.target.signal_kept(cell.label_noise) == 0
+    flat = (
+        cell.c == 0 or eta.geometry.largest_change(d) == 0 or cell.problem.source.signal_kept == 0
+    )
     if quantity != "gap" or vote is None or flat or cell.following_m:
+        return None
+    if min(vote.rank_weights, default=0) < 0:  # such weights may cancel the leading term
         return None
     if "marginal" not in eta.config_keys:  # the family knows its own
         dimension = d
@@ -51,5 +55,5 @@ def predicted_slope(cell: RiskCell, quantity: str) -> float | None:
         return None  # eta may be constant on the set
     # Noise, like a curved set, makes one label enough to move the vote.
     needed = 1 if cell.label_noise or dimension < d else vote.labels_needed
-    order = eta.gap_order(d, needed)
+    order = eta.theory.gap_order(d, needed)
     return None if order is None else -order / dimension

@@ -1,4 +1,4 @@
-"""One replicate: draw, predict, and reduce each cell to a row of numbers."""
+"""One replicate: run each cell's passes, and reduce them to a row of numbers."""
 
 import math
 from collections.abc import Sequence
@@ -7,19 +7,23 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from nnsim.arrays import Bools, Floats
-from nnsim.risk.ball_estimator import Terms, weighted_terms
+from nnsim.arrays import Floats
+from nnsim.estimation import loop
+from nnsim.estimation.labels.averaged import plain_sets
+from nnsim.estimation.loop import Outcome, Sizes
+from nnsim.estimation.planner import passes_of
+from nnsim.estimation.problem import Problem
+from nnsim.estimation.test_points.kinds import subsample
+from nnsim.estimation.validation import held_out_answers
+from nnsim.model.distributions.classes import wins
+from nnsim.model.measures import Prediction
 from nnsim.risk.cell import RiskCell
-from nnsim.risk.estimators import Observation, aimed_terms, direct_gap_terms, observe
-from nnsim.risk.measures import Prediction
-from nnsim.risk.parts import wins
-from nnsim.risk.problem import Problem
-from nnsim.risk.validation import held_out_shares
-from nnsim.rules.rule import NeighborRule
-from nnsim.search.sample import Points, Sample
+from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
 
 T = TypeVar("T")
+
+_CHECKED_REPLICATES = 0.25  # a share; the checking pass has a fixed cost in each
 
 
 class Row(NamedTuple, Generic[T]):
@@ -28,7 +32,7 @@ class Row(NamedTuple, Generic[T]):
     gap: T  # risk less its limit (less the Bayes risk, for a rule with no limit)
     mean_size: T  # of the terms that `gap` is the mean of
     root_mean_square: T  # of the same; the two sizes show if few terms matter
-    unweighted_gap: T  # from the plain test points, even if `gap` is the direct estimator's
+    unweighted_gap: T  # from the plain test points, even if `gap` is from weighted ones
     plain_gap: T  # the same in coordinate set 0 alone, which is the one that `test_error` counts
     control: T  # the mean of the control variate of those two
     distance: T
@@ -39,150 +43,179 @@ class Row(NamedTuple, Generic[T]):
     lipschitz_excess: T  # the most by which a gap or a change in eta exceeds c·distance
     k_chosen: T
     largest_coordinate: T  # of a test point, where the marginal may leave the cube
-    limit_excess: T  # the limit less the Bayes risk, at the importance-sampled test points
+    limit_excess: T  # the limit less the Bayes risk, at the weighted test points
     mean_weight: T  # of those points
-    last_correction: T  # what the ball estimator's finest numerical rule added to `gap`
-    by_neighbors: T  # what sampled neighbours in place of its balls would add
+    last_correction: T  # what the finest numerical rule added to `gap`
+    by_neighbors: T  # what sampled neighbours in place of balls would add
     held_out_loss: T  # by cross-validation on the training set
     drawn_excess: T  # the risk less the Bayes risk, with the training labels as they were drawn
 
 
 def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
-    problems = [c.problem._replace(eta=c.problem.eta.in_replicate(streams)) for c in cells]
-    first, marginal = cells[0], problems[0].eta.marginal
-    # The training error is measured on the first training points, as many as test points.
-    count = problems[0].test_points
-    retested = min(count, max(cell.m for cell in cells)) if first.train_error else 0
-    sample = Sample.draw(streams, marginal, problems[0].d, count, retested)
-    training = sample.training().read(retested) if retested else None
-    sample = replace(
-        sample, wants_shares=any(one.needs_vote_shares for one in first.measures or ())
-    )
-    largest = 1.0 if marginal.coordinate_law else np.abs(sample.test.x).max()
-    rows, measures, others = {}, {}, _second_predictions(problems, sample)
-    for position, seen in observe(problems, sample):
-        rows[position] = _row(problems[position], seen, sample.test, training, largest)
-        measures[position] = _measures(problems[position], seen, others.get(position))
-    for position, terms in direct_gap_terms(problems, sample):
-        rows[position] = _with_terms(rows[position], terms)
-    for position, problem in enumerate(problems):
-        if problem.has_own_test_points:
-            found = (weighted_terms if problem.method.by_ball else aimed_terms)(problem, sample)
-            rows[position] = _with_terms(rows[position], found)
-            measures[position] |= found.measures
-    for position, labels, shares in held_out_shares(problems, sample) if first.folds else ():
-        rows[position] = rows[position]._replace(
-            held_out_loss=_loss(cells[position], labels, shares)
-        )
-    table = np.full(
-        (len(cells), len(Row._fields) + max(len(c.stored_names) for c in cells)), np.nan
-    )
-    for position, cell in enumerate(cells):
-        own = *rows[position], *(measures[position][name].mean() for name in cell.stored_names)
-        table[position, : len(own)] = own
+    problems = [in_replicate(cell.problem, streams) for cell in cells]
+    numbers = [dict.fromkeys(Row._fields, math.nan) | {"last_correction": 0.0} for _ in cells]
+    for passes, two_sets in passes_of(problems):
+        for i, outcome in loop.run(problems, passes, streams, two_sets):
+            problem, stages = problems[i], passes[i]
+            if stages == problem.plan.plain:
+                numbers[i] |= _of_plain_points(problem, outcome)
+            if stages == problem.plan.estimate:
+                numbers[i] |= _of_the_estimate(problem, outcome, stages.count_for(problem))
+            numbers[i] |= _measures(problem, outcome, stages.points.is_weighted)
+    for i, training, shares in held_out_answers(problems, streams) if cells[0].folds else ():
+        numbers[i]["held_out_loss"] = _held_out_loss(cells[i], problems[i], training, shares)
+    longest = max(len(cell.stored_names) for cell in cells)
+    table = np.full((len(cells), len(Row._fields) + longest), np.nan)
+    for row, cell, own in zip(table, cells, numbers, strict=True):
+        names = *Row._fields, *cell.stored_names
+        row[: len(names)] = [own[name] for name in names]
     return table
 
 
-def _with_terms(row: Row[float], terms: Terms) -> Row[float]:
-    gap, mean_size, root_mean_square = mean_and_sizes(terms.gap)
-    return row._replace(
-        gap=gap,
-        mean_size=mean_size,
-        root_mean_square=root_mean_square,
-        limit_excess=float(terms.limit.mean()),
-        mean_weight=float(terms.weights.mean()),
-        last_correction=terms.last_correction,
-        by_neighbors=terms.by_neighbors,
+def in_replicate(problem: Problem, streams: Streams) -> Problem:
+    """With its population, if that is itself drawn at random."""
+    if (eta := problem.eta.in_replicate(streams)) is problem.eta:
+        return problem
+    sources = (problem.source._replace(population=eta),)
+    return replace(problem, task=replace(problem.task, sources=sources, test=eta))
+
+
+def _truth(problem: Problem, outcome: Outcome) -> Floats:
+    return np.asarray(outcome.sample.test_means(problem.eta, plain_sets(problem))[0])
+
+
+def _regrets(problem: Problem, x: Floats, probabilities: Floats) -> Floats:
+    """The risk less the Bayes risk at each point, of answers with these probabilities."""
+    truth = problem.eta.target.probabilities(problem.eta.conditional_mean(x))
+    return np.asarray(np.einsum("pj,pj->p", problem.class_loss.regrets(truth), probabilities))
+
+
+def _drawn_regrets(problem: Problem, outcome: Outcome) -> Floats:
+    target, loss, truth = problem.eta.target, problem.class_loss, _truth(problem, outcome)
+    assert outcome.answers.predicted is not None
+    answers = target.one_hot(outcome.answers.predicted[: len(truth)])
+    regrets = loss.risk(target, truth, answers) - loss.bayes_risk(target, truth)
+    return np.asarray(np.maximum(regrets, 0) + outcome.answers.correction)
+
+
+def _of_the_estimate(problem: Problem, outcome: Outcome, count: int) -> dict[str, float]:
+    answers, plan = outcome.answers, problem.plan
+    if answers.gap is not None:
+        terms = answers.gap
+    elif answers.prediction and problem.rule.neighbor_count:
+        terms = _regrets(problem, outcome.sample.test.x, answers.prediction.probabilities)[None]
+    else:
+        terms = _drawn_regrets(problem, outcome)[None]
+    if not plan.weighted:
+        return dict(zip(Row._fields, Sizes.of(terms), strict=False))
+    sizes = Sizes.of(outcome.weighted(terms.sum(axis=0) / len(terms), count))
+    limit = math.nan if answers.limit is None else answers.limit
+    return dict(zip(Row._fields, sizes, strict=False)) | {
+        "limit_excess": float(np.sum(limit * outcome.weights)) / count,
+        "mean_weight": float(outcome.weights.sum()) / count,
+        "last_correction": float(np.sum(answers.last_correction * outcome.weights)) / count,
+        "by_neighbors": _by_neighbors(problem, outcome) / count if plan.checking else math.nan,
+    }
+
+
+def _by_neighbors(problem: Problem, outcome: Outcome) -> float:
+    """The sum of the checking pass's terms less the estimate's, from a few of the test points."""
+    checking, votes = problem.plan.checking, outcome.answers.prediction
+    assert checking
+    assert votes
+    streams = outcome.sample.streams.branch("checking")
+    if (rng := streams.of("points")).random() > _CHECKED_REPLICATES:
+        return 0.0
+    ours = _regrets(problem, outcome.sample.test.x, votes.probabilities) * outcome.weights
+    rows, chances = subsample(np.abs(ours), checking.count_for(problem) / _CHECKED_REPLICATES, rng)
+    if not len(rows):
+        return 0.0
+    tests = outcome.tests.take(rows)
+    ((_, other),) = loop.answer(
+        [problem], [checking], tests, loop.sample_at(tests, problem, streams)
     )
+    assert other.answers.prediction
+    theirs = _regrets(problem, tests.points.x, other.answers.prediction.probabilities)
+    return float(np.sum((theirs * tests.weights - ours[rows]) / chances)) / _CHECKED_REPLICATES
 
 
-def _second_predictions(problems: Sequence[Problem], sample: Sample) -> dict[int, Floats]:
-    """At the same test points from an independent training set, where a measure needs them."""
-    positions = [i for i, one in enumerate(problems) if not one.has_own_test_points]
-    if not (positions and any(one.needs_two_sets for one in problems[0].measures)):
-        return {}
-    second = Sample(
-        sample.streams.branch("second set"), sample.marginal, sample.test, only_predictions=True
-    )
-    found = observe([problems[position] for position in positions], second)
-    return {positions[i]: seen.prediction.probabilities for i, seen in found if seen.prediction}
-
-
-def _loss(cell: RiskCell, labels: Floats, shares: Floats) -> float:
-    """Of held-out points. A tied vote counts as its share of a mistake."""
-    prediction, classes = Prediction(wins(shares), shares), cell.eta.class_count
-    for measure in (one for one in cell.measures or () if cell.tuned_by in one.columns):
-        means = {k: v.mean(keepdims=True) for k, v in measure.terms(labels, prediction).items()}
-        return float(measure.of_replicates(means, classes)[str(cell.tuned_by)][0])
-    return 1 - float(np.einsum("pj,pj", labels, prediction.probabilities)) / len(labels)
-
-
-def _row(
-    problem: Problem, seen: Observation, test: Points, training: Points | None, largest: float
-) -> Row[float]:
-    n, target, terms = problem.test_points, problem.eta.target, seen.terms
-    distance = lipschitz_excess = train_error = math.nan
-    if seen.distance is not None:
-        distance, lipschitz_excess = seen.distance.sum() / n, 0.0
-        if seen.largest_change is not None:
-            most = np.maximum(terms.max(axis=0), seen.largest_change)
-            lipschitz_excess = (most - (problem.eta.lipschitz or 0) * seen.distance).max()
-    if training:
-        labels = problem.training_set.labels(training.take(slice(problem.m)))
-        train_error = _share(seen.predicted[n:] != labels)
-    k_chosen, drawn_excess = seen.k_chosen, math.nan
-    if problem.rule.chooses_k and isinstance(problem.rule, NeighborRule):
-        k_chosen = float(np.mean(problem.rule.counts(test.x, problem.part_size)))
-    if problem.folds:
-        drawn = target.risk(seen.truth, target.one_hot(seen.predicted[:n])) - target.bayes_risk(
-            seen.truth
-        )
-        drawn_excess = float(drawn.mean())
-    mistakes = seen.predicted[:n] != target.draw(seen.truth, test.uniforms)
+def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
+    """The other columns, and what the checks read."""
+    (sample, _, answers, nearest, *_), eta, loss = outcome, problem.eta, problem.class_loss
+    target, truth, count = eta.target, _truth(problem, outcome), len(sample.test.x)
+    assert answers.predicted is not None
+    control = loss.bayes_risk(target, truth)
     # A test label is right or wrong, with at most the variance of its likeliest class.
-    wrong = np.minimum(target.bayes_risk(seen.truth), 0.5)
-    return Row(
-        *mean_and_sizes(terms if seen.gap_terms is None else seen.gap_terms),
-        unweighted_gap=terms.sum() / terms.size,
-        plain_gap=terms[0].sum() / n,
-        control=seen.control.sum() / n,
-        distance=distance,
-        test_error=_share(mistakes) + seen.correction,
-        train_error=train_error,
-        label_variance=((wrong * (1 - wrong)).sum() + seen.label_variance) / n**2,
-        label_step=max(seen.label_step, 1) / n,
-        lipschitz_excess=lipschitz_excess,
-        k_chosen=k_chosen,
-        largest_coordinate=largest,
-        limit_excess=math.nan,
-        mean_weight=math.nan,
-        last_correction=0.0,
-        by_neighbors=math.nan,
-        held_out_loss=math.nan,
-        drawn_excess=drawn_excess,
-    )
+    wrong = np.minimum(target.bayes_risk(truth), 0.5)
+    if answers.gap is not None and answers.limit is not None:
+        terms, control = answers.gap, control + answers.limit
+    else:
+        terms = _drawn_regrets(problem, outcome)[None]
+    labels = target.one_hot(target.draw(truth, sample.test.uniforms))
+    losses = loss.risk(target, labels, target.one_hot(answers.predicted[:count]))
+    numbers = {
+        "unweighted_gap": terms.sum() / terms.size,
+        "plain_gap": terms[0].sum() / count,
+        "control": control.sum() / count,
+        "test_error": np.sum(losses + answers.correction) / count,
+        "label_variance": ((wrong * (1 - wrong)).sum() + answers.label_variance) / count**2,
+        "label_step": max(answers.label_step, 1) / count,
+        "k_chosen": answers.k_chosen,
+        "largest_coordinate": 1.0 if eta.marginal.coordinate_law else np.abs(sample.test.x).max(),
+    }
+    if nearest is not None:
+        numbers |= {"distance": nearest.sum() / count, "lipschitz_excess": 0.0}
+    if nearest is not None and answers.largest_change is not None:
+        most = np.maximum(terms.max(axis=0), answers.largest_change)
+        numbers["lipschitz_excess"] = (most - (eta.lipschitz or 0) * nearest).max()
+    if problem.train_error:
+        retested = answers.predicted[count:]
+        own = problem.source.labels(sample.training().read(len(retested)))
+        numbers["train_error"] = np.count_nonzero(retested != own) / len(own)
+    if problem.folds:
+        numbers["drawn_excess"] = _drawn_regrets(problem, outcome).mean()
+    return numbers
 
 
-def _measures(problem: Problem, seen: Observation, other: Floats | None) -> dict[str, Floats]:
-    measures = [one for one in problem.measures if other is not None or not one.needs_two_sets]
+def _measures(problem: Problem, outcome: Outcome, is_weighted: bool) -> dict[str, float]:
+    """Weighted test points give only those that gather at the decision boundary."""
+    measures = [
+        m for m in problem.measures if (outcome.second if m.needs_two_sets else not is_weighted)
+    ]
     if not measures:
         return {}
-    assert seen.prediction
-    truth, prediction = (
-        problem.eta.target.probabilities(seen.truth),
-        seen.prediction._replace(other=other),
+    prediction, other = _prediction(problem, outcome), outcome.second
+    prediction = prediction._replace(other=other and _prediction(problem, other).probabilities)
+    truth = problem.eta.target.probabilities(problem.eta.conditional_mean(outcome.sample.test.x))
+    count = (problem.plan.estimate if is_weighted else problem.plan.plain).count_for(problem)
+    return {
+        name: float(np.sum(terms * outcome.weights)) / count
+        for measure in measures
+        for name, terms in measure.terms(truth, prediction).items()
+    }
+
+
+def _prediction(problem: Problem, outcome: Outcome) -> Prediction:
+    """Tuning picks a candidate by the drawn labels, so its measures come from those too."""
+    predicted, shares, count = (
+        outcome.answers.predicted,
+        outcome.answers.shares,
+        len(outcome.weights),
     )
-    return {k: v for one in measures for k, v in one.terms(truth, prediction).items()}
+    if outcome.answers.prediction and not problem.folds:
+        return outcome.answers.prediction
+    assert predicted is not None
+    assert shares is not None
+    target = problem.eta.target
+    return Prediction(target.probabilities(target.one_hot(predicted[:count])), shares[:count])
 
 
-def mean_and_sizes(terms: Floats) -> tuple[float, float, float]:
-    sizes = np.abs(terms)
-    mean_size = float(sizes.sum()) / terms.size
-    if mean_size:
-        sizes /= mean_size  # squares of the terms themselves could underflow
-    root_mean_square = mean_size * math.sqrt(np.square(sizes, out=sizes).sum() / terms.size)
-    return float(terms.sum()) / terms.size, mean_size, root_mean_square
-
-
-def _share(mistakes: Bools) -> float:
-    return int(np.count_nonzero(mistakes)) / len(mistakes)
+def _held_out_loss(cell: RiskCell, problem: Problem, training: Points, shares: Floats) -> float:
+    """A tied vote counts as its share of a mistake."""
+    target, loss = problem.eta.target, problem.class_loss
+    labels = target.probabilities(target.one_hot(problem.source.labels(training)))
+    prediction = Prediction(wins(problem.parts.scores(shares, loss)), shares)
+    for measure in (one for one in problem.measures if cell.tuned_by in one.columns):
+        means = {k: v.mean(keepdims=True) for k, v in measure.terms(labels, prediction).items()}
+        return float(measure.of_replicates(means, target.count)[str(cell.tuned_by)][0])
+    return float(np.einsum("pj,pj", loss.expected(labels), prediction.probabilities)) / len(labels)

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from nnsim.arrays import Floats
+from nnsim.estimation.planner import estimator_of
 from nnsim.experiment import tidy
 from nnsim.experiment.common import CHECKS
 from nnsim.experiment.schema import Description
+from nnsim.model.rules.votes import cover_hart_bound
 from nnsim.risk import pictures, proof, rates, sample_size
 from nnsim.risk.checks import below_bound, checks
 from nnsim.risk.declaration import CLASS_ERRORS, DECLARATION, PROOF, RATES, SAMPLE_SIZE
 from nnsim.risk.estimates import Measured, by_curve
-from nnsim.rules.votes import cover_hart_bound
 from nnsim.wording import count
 
 log = logging.getLogger("nnsim")
@@ -67,7 +68,7 @@ def _summary(point: Measured) -> tidy.Line:
         "replicates": point.replicates,
         "test_points": point.cell.test_points,
         "bound_status": "not_applicable",
-        "estimator": point.cell.method.estimator,
+        "estimator": estimator_of(point.cell.problem.plan),
         "classes": point.cell.eta.class_count,
         **point.estimates,
     }
@@ -83,7 +84,7 @@ def _summary(point: Measured) -> tidy.Line:
         line["cover_hart_bound"] = cover_hart_bound(bayes, point.cell.eta.class_count)
     if point.knn_bound_applies:
         line["knn_bound"] = point.knn_bound
-    line["lower_bound"] = point.cell.eta.lower_bound(point.cell.d, point.cell.m)
+    line["lower_bound"] = point.cell.eta.theory.lower_bound(point.cell.d, point.cell.m)
     return line
 
 
@@ -97,9 +98,7 @@ def _replicates(point: Measured) -> Floats:
     empty = np.full(point.replicates, np.nan)
     gap = point.gaps if point.cell.has_limit else empty
     one_set = (
-        point.unweighted_base.value + rows.plain_gap
-        if point.cell.method.engine == "draw"
-        else empty
+        point.unweighted_base.value + rows.plain_gap if point.cell.engine_used == "draw" else empty
     )
     return np.column_stack(
         [

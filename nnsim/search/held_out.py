@@ -10,7 +10,7 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import block_size
-from nnsim.search.sample import Points
+from nnsim.search.points import Points
 from nnsim.search.search import Nearest, Search
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnsim import cost
 from nnsim.arrays import Floats, Ints
-from nnsim.search.sample import Points
+from nnsim.search.points import Points
 
 _STEPS_PER_CALL = 1 << 29  # under a second even if every pair has to be measured
 

@@ -35,7 +35,7 @@ def test_help_imports_nothing_heavy():
 def test_a_run_that_only_draws_loads_no_other_sampler():
     loaded = modules_after(f"import nnsim; nnsim.run({SMALL | {'engine': 'draw'}}, jobs=1)")
     assert "nnsim.search.screen" in loaded
-    assert not loaded & {"nnsim.direct.arrivals", "matplotlib", "sklearn"}
+    assert not loaded & {"nnsim.estimation.neighbors.arrivals", "matplotlib", "sklearn"}
 
 
 def test_a_run_writes_its_folder_and_prints_its_table(run):

@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from nnsim import distributions  # noqa: F401
-from nnsim.distributions import exact
-from nnsim.distributions.anchored import AnchoredPoints
-from nnsim.distributions.distribution import IntegrableDistribution
-from nnsim.distributions.marginals import Beta, Normal, Uniform
+from nnsim.model import (
+    distributions,  # noqa: F401
+    exact,
+)
+from nnsim.model.distributions.anchored import AnchoredPoints
+from nnsim.model.distributions.distribution import IntegrableDistribution
+from nnsim.model.distributions.marginals import Beta, Normal, Uniform
+from nnsim.model.rules.votes import Vote
 from nnsim.registry import DEFINITIONS
-from nnsim.rules.votes import Majority
 from tests.helpers import ROOT, code_blocks
 
 
@@ -38,7 +40,7 @@ def build(name, d=3, **fields):
 
 
 def exact_risks(eta, d, k):
-    return exact.exact_risks(eta, d, k and Majority(k))
+    return exact.exact_risks(eta, d, k and Vote(k))
 
 
 def mistakes(eta, k):
@@ -101,7 +103,7 @@ def test_exact_quantities_match_a_fine_sum(name, c):
 
 
 @pytest.mark.parametrize("c", CS)
-@pytest.mark.parametrize("name", [name for name in FAMILIES if build(name).closed_form()])
+@pytest.mark.parametrize("name", [name for name in FAMILIES if build(name).theory.closed_form()])
 def test_closed_forms_match_quadrature(name, c):
     eta = build(name, c=c)
     values, weights = eta.nodes(1)
@@ -229,8 +231,8 @@ WITH_SINGULAR_POINTS = [
     (name, d)
     for name in FAMILIES
     for d in (1, 2)
-    if build(name).singular_points(d) is not None
-    if not build(name).impossible(d, 1)
+    if build(name).geometry.singular_points(d) is not None
+    if not build(name).impossible(d, 1) and name != "step"  # plain differences are exact for it
 ]
 
 

@@ -11,9 +11,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import nnsim
 from nnsim.config.study import load
-from nnsim.distributions.components import largest_remainder
-from nnsim.distributions.exact import exact_risks
-from nnsim.search.sample import TrainingSequence
+from nnsim.model.distributions.components import largest_remainder
+from nnsim.model.exact import exact_risks
+from nnsim.model.sample import TrainingSequence
 from nnsim.stats.streams import Streams
 from tests.helpers import csv_bytes, table
 
@@ -228,7 +228,7 @@ def test_fixed_class_sizes_are_rounded_by_largest_remainder():
     eta = mixture("0, weight: 0.1", "0, weight: 0.2", "1, weight: 0.45", "2, weight: 0.25")
     (cell,) = load({"d": 1, "m": 1003, "eta": eta, "class_sizes": "fixed"}).cells
     sequence = TrainingSequence(Streams(0, 0), cell.eta.marginal, 1)
-    classes = np.concatenate([sequence.read(count).classes for count in (7, 500, 496)])
+    classes = np.concatenate([sequence.read(count).strata for count in (7, 500, 496)])
     assert list(np.bincount(classes)) == [301, 451, 251]
     assert len(set(classes[:40])) == 3
 

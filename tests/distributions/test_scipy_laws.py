@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import nnsim
-from nnsim.distributions.scipy_laws import Law, continuous_names, shape_names
+from nnsim.model.distributions.scipy_laws import Law, continuous_names, shape_names
 from tests.helpers import assert_near, row_of
 
 # Tried in turn, until scipy takes one for its shape parameters.

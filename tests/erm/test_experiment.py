@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from nnsim.config.study import load
-from nnsim.distributions.etas.logistic import Logistic
-from nnsim.distributions.etas.radial import Radial
-from nnsim.distributions.etas.ramp import Ramp
-from nnsim.distributions.etas.step import Constant, Step
-from nnsim.distributions.etas.waves import Checkerboard, Sine
 from nnsim.erm import bounds as theory
 from nnsim.erm import learner
 from nnsim.erm.hypotheses import Histogram, Intervals, Stumps, Thresholds
+from nnsim.model.distributions.etas.logistic import Logistic
+from nnsim.model.distributions.etas.radial import Radial
+from nnsim.model.distributions.etas.ramp import Ramp
+from nnsim.model.distributions.etas.step import Constant, Step
+from nnsim.model.distributions.etas.waves import Checkerboard, Sine
 from tests.helpers import assert_near, one_row, results, table
 
 ON_A_LINE = [

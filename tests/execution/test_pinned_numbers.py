@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 
 from nnsim.config.study import load
+from nnsim.estimation.planner import estimator_of
 from nnsim.version import NUMERICAL_VERSION
 from tests.helpers import ROOT, mixture
 
@@ -33,7 +34,7 @@ WAYS = {
     "direct, shells": "m: 1e9, k: 3, eta: logistic, marginal: normal, label_noise: 0.1",
     "direct, tilted": "d: 30, m: 1e9, eta: ramp",
     "direct, many classes": "m: 1e9, k: 4, eta: softmax",
-    "skip, very large k": "d: 4, m: 1e9, k: 1025, c: 4, eta: logistic",
+    "direct, very large k": "d: 4, m: 1e9, k: 1025, c: 4, eta: logistic",
     "direct, lines": f"m: 1e12, k: 3, {JUMP}",
     "direct, isolated crossings": f"m: 1e18, {SLIT}",
     "direct, tree": f"m: 1e9, k: 3, {HEAVY}",
@@ -64,7 +65,7 @@ def mean_row(name):
     study = load({"d": 2, "test_points": 300} | yaml.safe_load(f"{{{WAYS[name]}}}"))
     cell = study.cells[-1]
     if not name.startswith("regression"):
-        assert cell.method.estimator == name.partition(",")[0], name
+        assert estimator_of(cell.plan) == name.partition(",")[0], name
     return np.mean([study.experiment.run_replicate([cell], number)[0] for number in range(3)], 0)
 
 

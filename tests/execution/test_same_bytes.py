@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import nnsim
-from nnsim.search import sample
+from nnsim.model import sample
 from nnsim.version import NUMERICAL_VERSION
 from tests.helpers import BUMP, MIXED, ROOT, csv_bytes, results, table
 

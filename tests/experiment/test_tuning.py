@@ -7,9 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import nnsim
 from nnsim.config.study import load
-from nnsim.search.sample import Sample
-from nnsim.stats.streams import Streams
-from tests.helpers import OUT, results, table
+from tests.helpers import OUT, drawn_outcome, results, table
 
 KS, M, REPLICATES, POINTS = [1, 3, 9], 24, 8, 200
 SMALL = {"d": 2, "m": M, "k": KS, "tune_over": "k", "replicates": REPLICATES, "test_points": POINTS}
@@ -19,7 +17,7 @@ def searches(config, estimator, folds, labels, **options):
     """Each replicate's test points and fitted search."""
     cell = load(config).cells[0]
     for replicate in range(REPLICATES):
-        sample = Sample.draw(Streams(0, replicate), cell.source.marginal, 2, POINTS, 0)
+        sample = drawn_outcome(cell, replicate, POINTS).sample
         training = sample.training().read(M)
         search = GridSearchCV(
             estimator,
@@ -32,7 +30,7 @@ def searches(config, estimator, folds, labels, **options):
 
 
 def class_labels(cell, points):
-    return cell.problem.training_set.labels(points)
+    return cell.problem.source.labels(points)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import numpy as np
 
-from nnsim.distributions.distribution import Distribution
+from nnsim.model.distributions.distribution import Distribution
 from nnsim.registry import register
 
 

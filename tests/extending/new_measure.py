@@ -1,7 +1,7 @@
 from typing import ClassVar
 
+from nnsim.model.measures import Measure
 from nnsim.registry import register
-from nnsim.risk.measures import Measure
 
 
 @register("measure", "regret")

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
+from nnsim.model.rules.rule import NeighborRule
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
-from nnsim.rules.rule import NeighborRule
 
 
 @register("rule", "inverse_distance")

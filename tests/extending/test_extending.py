@@ -26,9 +26,9 @@ from nnsim.experiment.schema import (
     Trait,
     errors,
 )
+from nnsim.model.rules.knn import Knn
 from nnsim.parameters import Number, Parameter
 from nnsim.registry import register
-from nnsim.rules.knn import Knn
 from nnsim.stats.intervals import mean_of
 from tests.helpers import OUT, SMALL, assert_near, csv_bytes, one_row, results, start, table
 

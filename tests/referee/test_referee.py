@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from nnsim.distributions.etas.mixture import ComponentClasses
+from nnsim.model.distributions.etas.mixture import ComponentClasses
 from referee import closed_forms, loop
 from referee.generator import draw
 from referee.judge import Comparison, judge

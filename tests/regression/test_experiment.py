@@ -8,8 +8,10 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import nnsim
 from nnsim.config.study import load
-from nnsim.regression.fits import fits
-from nnsim.search.sample import Points, Sample
+from nnsim.estimation.loop import answer_at
+from nnsim.estimation.validation import as_drawn
+from nnsim.model.sample import Sample
+from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
 from tests.helpers import OUT, assert_near, csv_bytes, row_of, table
 
@@ -101,7 +103,7 @@ def test_the_noise_is_averaged_out_exactly(rule, squared_error, noise):
     sample = Sample(
         Streams(0, 0), cell.marginal, Points(np.zeros((1, 1)), np.zeros(1)), given=given
     )
-    ((_, fit),) = fits([cell.problem], sample)
+    fit = answer_at(cell.problem, as_drawn(cell.problem), sample).fit
     assert (fit.error.item() ** 2, fit.noise.item()) == pytest.approx(
         (squared_error, noise), abs=1e-8
     )

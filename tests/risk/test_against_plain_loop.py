@@ -10,10 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import nnsim
 from nnsim.config.study import load
-from nnsim.risk.estimators import observe
-from nnsim.search.sample import Sample
-from nnsim.stats.streams import Streams
-from tests.helpers import OUT, SMALL, assert_near, one_row, results, table
+from tests.helpers import OUT, SMALL, assert_near, drawn_outcome, one_row, results, table
 
 M, COUNT = 12, 60_000
 
@@ -180,11 +177,10 @@ def test_margin(alpha, slope):
 @pytest.mark.parametrize("replicate", range(3))
 def test_cross_validation_chooses_what_scikit_learn_does(replicate):
     (cell,) = load({"d": 2, "m": 30, "eta": "ramp", "rule": {"family": "cv_knn", "max_k": 8}}).cells
-    sample = Sample.draw(Streams(0, replicate), cell.eta.marginal, 2, 100, 0)
+    sample, _, seen, *_ = drawn_outcome(cell, replicate, 100)
     training = sample.training().read(30)
-    ((_, seen),) = observe([cell.problem], sample)
     search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 7]}, cv=LeaveOneOut())
-    search.fit(training.x, cell.problem.training_set.labels(training))
+    search.fit(training.x, cell.problem.source.labels(training))
     assert seen.k_chosen == search.best_params_["n_neighbors"]
     assert list(seen.predicted) == list(search.predict(sample.test.x))
 

@@ -69,7 +69,7 @@ def test_no_classifier_beats_the_lattice_unless_the_labels_stay_put(monkeypatch)
     }
     assert_near(one_row(**config, c=1), "risk", 0.5, power=0.1)
     monkeypatch.setattr(
-        "nnsim.distributions.etas.worst_cases.Lattice.in_replicate", lambda self, _: self
+        "nnsim.model.distributions.etas.worst_cases.Lattice.in_replicate", lambda self, _: self
     )
     assert list(nnsim.run(config, jobs=1).checks.query("not passed").check) == ["above_lower_bound"]
 

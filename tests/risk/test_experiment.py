@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import nnsim
-from nnsim.distributions.etas.ramp import Ramp
-from nnsim.distributions.exact import exact_risks, risk_batches
-from nnsim.rules.votes import Vote
+from nnsim.estimation.labels import averaged
+from nnsim.model.distributions.etas.ramp import Ramp
+from nnsim.model.exact import exact_risks, risk_batches
 from nnsim.search.search import Search
 from nnsim.stats.intervals import mean_of
 from tests.helpers import OUT, SMALL, assert_near, one_row, results, table
@@ -158,7 +158,7 @@ def test_where_the_bound_does_not_apply():
 
 def terms(formula):
     """In place of 1-NN's terms, from eta and its change at the neighbour."""
-    return Vote, "risk_change", lambda _, means, *rest: formula(means[0], means.changes[:, 0])
+    return averaged, "risk_change", lambda _, means, *rest: formula(means[0], means.changes[:, 0])
 
 
 WRONG = {

@@ -10,8 +10,9 @@ import pytest
 import yaml
 
 import nnsim
-from nnsim.direct import balls, spaces
-from nnsim.risk import ball_votes
+from nnsim.estimation.labels import ball_votes
+from nnsim.estimation.neighbors import balls
+from nnsim.estimation.test_points import spaces
 from tests.helpers import assert_near, mixture, row_of
 
 NARROW_THIRD = mixture("0", "1, loc: 2", "0, scale: 0.11")

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import nnsim
-from nnsim.distributions.marginals import Beta, Uniform
+from nnsim.model.distributions.marginals import Beta, Uniform
 from nnsim.risk.bounds import boxes_per_side
 from nnsim.risk.proof import empty_box_probability
 from nnsim.stats.slopes import slope

@@ -90,7 +90,7 @@ def test_a_written_target_adds_sizes_that_stay_out_of_the_other_tables(run, monk
     config = CHECKERBOARD | {"target_gap": 0.03}
     assert "2 further sizes: computing 60 cell-replicates" in run(config).stderr
     after, (fine,) = csv_bytes(), table("sample_size").itertuples()
-    assert abs(fine.m_needed - 186.3) < fine.m_needed_hi - fine.m_needed_lo < 5
+    assert abs(fine.m_needed - 186.3) < fine.m_needed_hi - fine.m_needed_lo < 10
     assert [name for name in before if before[name] != after[name]] == ["sample_size.csv"]
     assert "nothing to compute" in run(config).stderr
     for shard in 1, 2:

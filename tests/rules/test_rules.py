@@ -7,21 +7,18 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from nnsim.config.study import load
+from nnsim.estimation.labels.compiled import majority_change
 from nnsim.parameters import Number, Power
-from nnsim.risk.estimators import observe
-from nnsim.rules.compiled import majority_change
-from nnsim.search.sample import Sample
-from nnsim.stats.streams import Streams
-from tests.helpers import assert_near, one_row, results
+from tests.helpers import assert_near, drawn_outcome, one_row, results
 
 
 def predict(**config):
     """The rule's votes, with the training set and the test points that they came from."""
     (cell,) = load({"d": 3, "m": 600, "eta": "checkerboard"} | config).cells
-    sample = Sample.draw(Streams(0, 0), cell.eta.marginal, cell.d, 400, 0)
+    prediction = drawn_outcome(cell, 0, 400)
+    sample = prediction.sample
     training = sample.training().read(cell.m)
-    ((_, prediction),) = observe([cell.problem], sample)
-    return prediction, training.x, cell.problem.training_set.labels(training), sample.test.x
+    return prediction, training.x, cell.problem.source.labels(training), sample.test.x
 
 
 @pytest.mark.parametrize("k", [1, 5, 201])
@@ -29,8 +26,8 @@ def predict(**config):
 def test_votes_are_scikit_learns(metric, k):
     prediction, x, y, test = predict(k=k, metric=metric)
     theirs = KNeighborsClassifier(k, metric=metric, p=3).fit(x, y)
-    np.testing.assert_array_equal(prediction.predicted, theirs.predict(test))
-    np.testing.assert_allclose(prediction.distance, theirs.kneighbors(test)[0][:, 0], rtol=1e-12)
+    np.testing.assert_array_equal(prediction.answers.predicted, theirs.predict(test))
+    np.testing.assert_allclose(prediction.nearest, theirs.kneighbors(test)[0][:, 0], rtol=1e-12)
 
 
 @pytest.mark.parametrize("k", [2, 3, 4, 7])
@@ -44,15 +41,13 @@ def test_the_chance_of_a_majority_by_listing_the_labels(k):
     np.testing.assert_allclose(found, truth, atol=1e-14)
 
 
-def test_averaged_and_drawn_labels_meet(monkeypatch):
-    """Past some k a majority's labels are drawn, which must not change the risk."""
+def test_a_large_majority_is_averaged_without_bias(monkeypatch):
+    """Past some k its chance is approximated and then corrected, which must not change the risk."""
     config = {"d": 2, "m": 24, "k": 22, "test_points": 50, "replicates": 400, "engine": "draw"}
-    averaged = one_row(**config)
-    monkeypatch.setattr("nnsim.rules.votes._MOST_AVERAGED", 21)
-    drawn = one_row(**config)
-    assert drawn.risk_se > 2 * averaged.risk_se
-    se = math.hypot(averaged.risk_se, drawn.risk_se)
-    assert abs(averaged.risk - drawn.risk) < 4.5 * se < 0.6 * averaged.gap
+    exact = results(**{"eta": "ramp"} | config).replicates.risk
+    monkeypatch.setattr("nnsim.estimation.labels.averaged.MOST_EXACT", 21)
+    difference = results(**{"eta": "ramp"} | config).replicates.risk - exact
+    assert 0 < abs(difference.mean()) < 4.5 * difference.sem() < 0.2 * exact.sem()
 
 
 @pytest.mark.parametrize(
@@ -95,15 +90,15 @@ def test_the_kernel_rule_is_its_formula(bandwidth, metric):
     rule = {"family": "kernel", "bandwidth": bandwidth}
     prediction, x, y, test = predict(rule=rule, metric=metric.replace("cityblock", "manhattan"))
     scores = np.exp(-((cdist(test, x, metric) / bandwidth) ** 2)) @ (2.0 * y - 1)
-    np.testing.assert_array_equal(prediction.predicted, scores > 0)
+    np.testing.assert_array_equal(prediction.answers.predicted, scores > 0)
 
 
 @pytest.mark.parametrize("d", [1, 4])
 def test_a_tiny_bandwidth_is_one_nearest_neighbour(d):
     soft, *_ = predict(d=d, m=1000, eta="ramp", rule={"family": "kernel", "bandwidth": 1e-6})
     hard, *_ = predict(d=d, m=1000, eta="ramp")
-    np.testing.assert_array_equal(soft.predicted, hard.predicted)
-    np.testing.assert_array_equal(soft.distance, hard.distance)
+    np.testing.assert_array_equal(soft.answers.predicted, hard.answers.predicted)
+    np.testing.assert_array_equal(soft.nearest, hard.nearest)
 
 
 def test_the_kernel_rules_risk():

@@ -1,14 +1,18 @@
 import itertools
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from nnsim.config.study import load
-from nnsim.distributions.classes import Classes
-from nnsim.rules import limits
-from nnsim.rules.votes import Vote
-from nnsim.search.neighbors import ConditionalMeans
+from nnsim.estimation.labels import plurality
+from nnsim.estimation.labels.averaged import risk_change
+from nnsim.estimation.neighbors.found import ConditionalMeans
+from nnsim.model.distributions.classes import Classes
+from nnsim.model.rules import limits
+from nnsim.model.rules.votes import Vote
+from nnsim.model.task import Source
 from tests.helpers import SMALL, one_row, results
 
 
@@ -63,12 +67,12 @@ def test_the_sampled_change_of_risk_is_unbiased(config, chances, said):
     law, n = rule(**config).vote, 400_000
     assert vote_chances(law, chances) == pytest.approx(said, abs=1e-6)
     truth = np.linspace(1, 3, len(said)) / np.linspace(1, 3, len(said)).sum()
-    noise, target = 0.3, law.target
-    limit = np.tile(target.with_noise(truth, noise), (law.k, 1))
+    source, target = Source(SimpleNamespace(class_count=len(said)), 1, 0.3), law.target
+    limit = np.tile(source.noisy(truth), (law.k, 1))
     own = target.from_probabilities(np.tile(truth, (1, n, 1)))
-    changes = np.tile((chances - limit)[:, None] / target.signal_kept(noise), (1, 1, n, 1))
+    changes = np.tile((chances - limit)[:, None] / source.signal_kept, (1, 1, n, 1))
     means = ConditionalMeans(own, 1 - own, target.from_probabilities(changes))
-    terms = law.risk_change(means, noise, np.random.default_rng(0))
+    terms = risk_change(law, means, source, np.random.default_rng(0))
     change = (vote_chances(law, limit) - said) @ truth
     assert abs(terms.mean() - change) < 4.5 * terms.std() / math.sqrt(n) < 0.05 * abs(change)
 
@@ -122,9 +126,11 @@ def test_bagging_half_or_more_is_one_neighbour():
 
 
 def test_equal_weights_have_the_majoritys_gap_at_the_largest_m(monkeypatch):
-    config = {"d": 2, "m": 1e18, "eta": "logistic", "k": 5, "replicates": 30}
+    config = {"d": 2, "m": 1e18, "eta": "logistic", "k": 5, "replicates": 120}
     plain, optimal = (one_row(**config, rule=name) for name in ("knn", "optimal_weights"))
-    monkeypatch.setattr("nnsim.rules.knn.OptimalWeights.rank_weights", lambda self, r: r * 0 + 1)
+    monkeypatch.setattr(
+        "nnsim.model.rules.knn.OptimalWeights.rank_weights", lambda self, r: r * 0 + 1
+    )
     equal = one_row(**config, rule="optimal_weights")
     assert equal.asymptotic_risk == pytest.approx(plain.asymptotic_risk, abs=1e-12)
     allowed = 4.5 * math.hypot(plain.gap_se, equal.gap_se)
@@ -147,3 +153,19 @@ def test_with_certain_labels_the_limit_is_exactly_0(k):
 def test_one_odd_vote_on_a_lattice_fails_no_check():
     config = {"m": 10**4, "eta": "lattice", "rule": "optimal_weights", "k": 5, "test_points": 500}
     assert results(**config, label_noise=0.02, replicates=30).passed
+
+
+@pytest.mark.parametrize("step", [1e-9, 1e-2, 0.1])
+def test_a_vote_beside_its_limit_is_unbiased_and_as_precise_as_the_change_is_small(step):
+    base, n = np.array([0.45, 0.3, 0.25]), 100_000
+    eta, vote = base + step * np.array([-1, -0.5, 1.5]), Vote(5, Classes(3))
+    limit, truth = (vote_chances(vote, np.tile(p, (5, 1))) for p in (base, eta))
+    rng = np.random.default_rng(0)
+    draws = plurality.Draws.of(5, np.tile(base, (n, 1)), rng)
+    near, at_limit = (
+        plurality.with_common_draws(5, np.tile(p, (n, 1)), draws, rng) for p in (eta, base)
+    )
+    found = limit + (near - at_limit)
+    errors = 4.5 * found.std(axis=0) / math.sqrt(n)
+    assert (np.abs((found - truth).mean(axis=0)) < errors).all()
+    assert (errors < 0.2 * np.abs(truth - limit)).all()

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import nnsim
 from nnsim.config.study import load
-from nnsim.rules.weighted import DistanceWeighted
+from nnsim.model.rules.weighted import DistanceWeighted
 from tests import brute_force
 from tests.brute_force import assert_agrees, mixture_of, on_cube, two
 from tests.helpers import results, row_of

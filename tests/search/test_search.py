@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from nnsim.search import grid, screen, select
 from nnsim.search.heap import sort_heaps
-from nnsim.search.sample import Points
+from nnsim.search.points import Points
 from nnsim.search.search import Search, narrow
 
 SEARCHES = pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""Sampling a test point's neighbours directly, without a training set."""

@@ -1,5 +1,0 @@
-"""Sources of labelled points: marginals and eta families, with their exact quantities."""
-
-from nnsim.distributions import etas, manifolds
-
-__all__ = ["etas", "manifolds"]  # imported so that their families register

@@ -1,0 +1,1 @@
+"""How a task's expected loss is estimated: three stages, one loop and one planner."""

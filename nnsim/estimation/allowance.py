@@ -1,0 +1,275 @@
+"""What an interval must allow for beyond the replicates' spread: above all, unseen events.
+
+An *event* is something rare that a run may have met too seldom, or never. Each function here gives
+how far one such event would move the mean, or 0 if the run has met plenty. `mean_of` takes the
+largest.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nnsim.arrays import Floats
+from nnsim.estimation.labels.averaged import MOST_EXACT, plain_sets
+from nnsim.estimation.neighbors.antithetic import FINEST_OFFSET
+from nnsim.estimation.planner import estimator_of
+from nnsim.estimation.problem import Problem
+from nnsim.estimation.test_points.kinds import WEIGHTED
+from nnsim.estimation.test_points.lines import line_sampler
+from nnsim.estimation.test_points.proposal import neighbor_step
+from nnsim.model.distributions.components import MixtureMarginal
+from nnsim.model.exact import ExactRisks
+from nnsim.stats.intervals import Estimate, Z, exact, mean_of
+from nnsim.stats.streams import fixed
+
+_ETA_ROUNDING = 2.0**-52
+_BALL_ROUNDING = 1e-15  # of a class's share; it matters in a band of width 1/√k
+_FAR_NEIGHBOUR = 3  # in mean distances
+_FEW_EVENTS = 25  # with more, Student's interval covers well enough
+_FEW_ODD_REPLICATES = 10
+_ENOUGH_TO_JUDGE = 3  # events, to take their size from the data
+_RARE_SHARE = 0.1
+
+
+class Terms(NamedTuple):
+    """Of the terms at the estimate's test points, by replicate."""
+
+    means: Floats
+    mean_sizes: Floats
+    root_mean_squares: Floats
+    last_corrections: Floats | None = None  # what the finest numerical rule added to the means
+
+
+def distance_estimate(problem: Problem, distances: Floats) -> Estimate:
+    event, atoms = _tail_event(problem, len(distances)), problem.eta.marginal.atoms(problem.d)
+    if math.isfinite(atoms):  # a training set may miss one of them
+        event = (
+            2 / math.pow(atoms, 1 / problem.d) / (min(atoms, problem.test_points) * len(distances))
+        )
+    event = max(event, _light_component(problem, len(distances) * problem.test_points))
+    return mean_of(distances, event).within(0, math.inf)
+
+
+def _light_component(problem: Problem, points: int) -> float:
+    """A component that few test points meet has few training points too, and so distant ones."""
+    mixture, d, metric = problem.eta.marginal, problem.d, problem.rule.distance_metric
+    if not (isinstance(mixture, MixtureMarginal) and metric):
+        return 0.0
+    event, rng = 0.0, fixed("light components")
+    for component, weight in zip(mixture.components, mixture.weights, strict=True):
+        if weight * points < _FEW_EVENTS:
+            x, count = component.sample(rng, 32), problem.m * weight
+            to_own, to_any = (
+                np.linalg.norm(x[:, None] - others, metric.order, axis=-1).min(axis=1).mean()
+                for others in (component.sample(rng, 32), mixture.sample(rng, 32, d))
+            )
+            distance = to_own * (32 / max(count, 1)) ** (1 / d) + math.exp(-count) * to_any
+            event = max(event, float(distance) * min(weight, 1 / points))
+    return event
+
+
+def _tail_event(problem: Problem, replicates: int) -> float:
+    """On a line, each stretch of x adds 1/2m per unit length to the mean distance.
+
+    That includes tails that hold training points, yet are too thin for any test point.
+    """
+    near, far = 3 / (replicates * problem.test_points), 1 / (problem.m + 1)
+    if problem.d > 1 or far >= near:
+        return 0.0
+    return problem.eta.marginal.tail_length(far, min(near, 0.5)) / (4 * problem.m)
+
+
+def gap_estimate(problem: Problem, terms: Terms, risks: ExactRisks, distance: float) -> Estimate:
+    """The risk less its limit, with Student's interval unless the run shows rare events."""
+    eta, vote = problem.eta, problem.vote
+    pure_chance = (
+        problem.is_textbook and not risks.bayes.se and risks.bayes.value >= 1 - 1 / eta.class_count
+    )
+    if pure_chance or (vote and eta.lipschitz == 0):
+        return exact(0.0)
+    only_adds = bool(terms.mean_sizes.any() and (terms.means == terms.mean_sizes).all()) or not vote
+    event = rare_event(problem, terms, risks, distance)
+    estimate = _with_allowances(terms.means, problem, terms, distance, event, only_adds)
+    return estimate.within(-risks.excess.hi, 1 - risks.limit.lo)
+
+
+def excess_estimate(problem: Problem, terms: Terms, limits: Floats, distance: float) -> Estimate:
+    """Where the same test points give both the gap and the limit."""
+    is_seen = terms.mean_sizes.any() or limits.any()
+    event = 0 if is_seen else largest_term(problem, distance) / _points(problem, terms)
+    excesses = terms.means + limits
+    return _with_allowances(excesses, problem, terms, distance, event, True).within(0, 1)
+
+
+def _with_allowances(
+    values: Floats,
+    problem: Problem,
+    terms: Terms,
+    distance: float,
+    event: float,
+    only_adds: bool,
+) -> Estimate:
+    """For rounding, for what no test point may have met, and for a numerical rule's bias."""
+    eta = problem.eta
+    rounding = 0.0 if _keeps_digits(problem) else _ETA_ROUNDING * (1 + (eta.lipschitz or 0))
+    if estimator_of(problem.plan) == "ball":
+        rounding = _BALL_ROUNDING / math.sqrt(problem.labels_voting)
+    rounding = max(rounding, eta.marginal.numerical_error(problem.m) / _root_k(problem))
+    unreached = max(_unreached(problem, values, distance), _narrow(problem, values, distance))
+    too_few = _component_with_too_few(problem, len(values), abs(float(terms.means.mean())))
+    event = max(event, unreached, too_few)
+    estimate = mean_of(values, event, rounding, only_adds and not unreached)
+    # The bias that the finest rule leaves is about its own correction (Giles, 2008).
+    last = exact(0.0) if terms.last_corrections is None else mean_of(terms.last_corrections)
+    bias = max(last.lo, -last.hi)
+    return estimate.plus(Estimate(0.0, bias, -Z * bias, Z * bias)) if bias > 0 else estimate
+
+
+def _root_k(problem: Problem) -> float:
+    return math.sqrt(problem.labels_voting if problem.rule.neighbor_count else 1)
+
+
+def _points(problem: Problem, terms: Terms) -> int:
+    return len(terms.means) * problem.plan.estimate.count_for(problem)
+
+
+def _keeps_digits(problem: Problem) -> bool:
+    """Whether changes of eta are computed with their digits, however small they are."""
+    eta, d, vote = problem.eta, problem.d, problem.vote
+    if not (problem.weighted_points and eta.marginal.density):
+        return False
+    if vote and vote.is_majority and vote.k > MOST_EXACT:
+        return False
+    if not (design := WEIGHTED.design(problem)):
+        return eta.geometry.singular_points(d) is not None
+    step = neighbor_step(eta.marginal, d, problem.m, design.k, design.p)
+    return step > FINEST_OFFSET or ((eta.coordinates_read or d) == 1 and eta.class_count == 2)
+
+
+def rare_event(problem: Problem, terms: Terms, risks: ExactRisks, distance: float) -> float:
+    """How far one event would move the gap, if the run rests on few of them; otherwise 0."""
+    event = _rare_point(problem, terms, largest_term(problem, distance))
+    averaged = problem.rule.neighbor_count and not problem.eta.marginal.fixed_size
+    if problem.plan.engine == "draw" and not (averaged or problem.weighted_points):
+        event = max(event, _rare_training_set(terms.means, 1 - 2 * risks.bayes.value))
+    return event
+
+
+def _unreached(problem: Problem, values: Floats, distance: float) -> float:
+    """For a kink or jump that importance sampling does not reach, and no point may have met.
+
+    The smooth parts of eta then fill the sample with small terms, which say nothing about it.
+    """
+    eta, replicates = problem.eta, len(values)
+    largest = largest_term(problem, distance)
+    if WEIGHTED.covers_every_surface(problem):
+        return 0.0
+    slope = eta.geometry.steepest_slope(problem.d)
+    if slope is None and not eta.geometry.piecewise_linear:
+        event = largest / (replicates * problem.plan.estimate.count_for(problem))
+    elif problem.weighted_points and slope:  # antithetic pairs leave little but the kinks
+        event = min(_FAR_NEIGHBOUR * largest, 1) / (replicates * problem.weighted_points)
+        event = max(event, slope * _tail_event(problem, replicates))
+    else:
+        return 0.0
+    return _if_few(values, event)
+
+
+def _if_few(values: Floats, event: float) -> float:
+    return event if mean_of(values).se < math.sqrt(_FEW_EVENTS) * event else 0.0
+
+
+def _narrow(problem: Problem, values: Floats, distance: float) -> float:
+    """For a formula's narrow smooth feature, which adds in the second order."""
+    slope, design = problem.eta.geometry.narrow_slope(problem.d), WEIGHTED.design(problem)
+    if not slope or (design and line_sampler(design).covers_slope(slope)):
+        return 0.0
+    term = 1.0
+    if problem.vote:
+        radius = _FAR_NEIGHBOUR * distance * math.pow(problem.vote.k, 1 / problem.d)
+        term = min(_root_k(problem) * (slope * radius) ** 2, 1)
+    return _if_few(values, term / (len(values) * problem.plan.estimate.count_for(problem)))
+
+
+def _component_with_too_few(problem: Problem, replicates: int, gap: float) -> float:
+    """For a light component that is nearly always found, but may have too few points."""
+    mixture = problem.eta.marginal
+    if not isinstance(mixture, MixtureMarginal) or estimator_of(problem.plan) == "ball":
+        return 0.0
+    if problem.weighted_points:
+        sets = replicates * problem.weighted_points * mixture.sampling_shares
+    elif problem.plan.engine == "draw":
+        sets = np.full(len(mixture.weights), replicates)
+    else:
+        sets = replicates * problem.test_points * mixture.weights
+    event = 0.0
+    for weight, count in zip(mixture.weights, sets, strict=True):
+        chance = problem.chance_of_too_few(weight)
+        if gap < _RARE_SHARE * weight and chance * count < _FEW_ODD_REPLICATES:
+            event = max(event, weight * min(chance, 1 / count))
+    return event
+
+
+def _rare_point(problem: Problem, terms: Terms, largest: float) -> float:
+    """If a small share of the test points carries the gap, so does that share of training ones."""
+    points: float = problem.weighted_points or problem.test_points * plain_sets(problem)
+    if problem.plan.engine == "draw" and not problem.weighted_points:
+        points = min(points, problem.m, problem.eta.marginal.atoms(problem.d))
+    return _of_few_terms(terms, points * len(terms.means), largest)
+
+
+def _of_few_terms(terms: Terms, points: float, largest: float | None = None) -> float:
+    """If few of the terms matter. Where they are too few to judge by, each may be the largest."""
+    if not (mean_size := float(terms.mean_sizes.mean())):
+        return (largest or 0) / points
+    share = 1 / float(np.square(terms.root_mean_squares / mean_size).mean())
+    events = share * points
+    if share > _RARE_SHARE or events >= _FEW_EVENTS:
+        return 0.0
+    return mean_size / events if events >= _ENOUGH_TO_JUDGE or largest is None else largest / points
+
+
+def squared_error_event(
+    problem: Problem, terms: Terms, varying: float, step: float | None
+) -> float:
+    """For regression. `varying` is the mean less any part that is the same at every test point.
+
+    A probe of f may have found a narrow peak or a jump that the run has not. `step` is how far the
+    neighbours are along one axis, or None if the probe says nothing of these test points.
+    """
+    geometry, d, points = problem.eta.geometry, problem.d, _points(problem, terms)
+    slope, largest = geometry.steepest_slope(d), geometry.largest_change(d)
+    if slope is None and WEIGHTED.covers_every_surface(problem):
+        slope = 0.0
+    if slope is not None and step is not None:
+        slope = max(slope, geometry.narrow_slope(d), problem.eta.lipschitz or 0)
+        largest = min(largest, slope * _FAR_NEIGHBOUR * step)
+    if step is not None and varying < _FEW_EVENTS * largest**2 / points:
+        return largest**2 / points
+    return _of_few_terms(terms, points)
+
+
+def _rare_training_set(gaps: Floats, largest: float) -> float:
+    """With drawn labels, a rule that nearly always votes alike may turn on an odd training set."""
+    departures = np.abs(gaps - np.median(gaps))
+    odd = np.count_nonzero(departures)
+    if odd >= min(_FEW_ODD_REPLICATES, len(gaps) / 2):
+        return 0.0
+    return (float(departures.max()) if odd >= _ENOUGH_TO_JUDGE else largest) / len(gaps)
+
+
+def largest_term(problem: Problem, distance: float) -> float:
+    """Roughly, the most that one test point adds, given the mean distance to a first neighbour."""
+    eta, rule, vote = problem.eta, problem.rule, problem.vote
+    largest = eta.geometry.largest_change(problem.d) if problem.is_textbook else 1.0
+    if not vote:
+        return largest
+    slope = eta.geometry.steepest_slope(problem.d)
+    if slope is None or math.isfinite(eta.marginal.atoms(problem.d)):
+        return largest**2
+    assert rule.neighbor_count
+    radius = distance * math.pow(rule.neighbor_count, 1 / problem.d)
+    if not eta.coordinates_read and rule.distance_metric and rule.distance_metric.order > 2:
+        radius *= math.sqrt(problem.d)
+    return largest * min(largest, slope * radius)

@@ -1,0 +1,1 @@
+"""The third stage: how the training labels are averaged out."""

@@ -1,0 +1,186 @@
+"""A vote's risk less its limit, with the training labels averaged out (Rao-Blackwellisation).
+
+The limit's risk at each test point is a control variate, since its mean is known. Only changes of
+eta enter, so the difference keeps its digits however small they are.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import fft, special
+
+from nnsim import cost
+from nnsim.arrays import Floats
+from nnsim.cost import Cost
+from nnsim.estimation.neighbors.found import ConditionalMeans, Neighbors
+from nnsim.estimation.problem import LARGE_K, Problem
+from nnsim.estimation.stages import Answers, Found, LabelStage, Pass, Totals
+from nnsim.estimation.test_points.kinds import WEIGHTED
+from nnsim.estimation.test_points.proposal import Proposal
+from nnsim.model.rules.limits import binomial_majority
+from nnsim.model.rules.votes import Vote
+from nnsim.model.sample import Sample
+from nnsim.model.task import Source
+
+MOST_EXACT = 256  # a majority's exact chance costs k² at each test point
+_CORRECTED = 1 / 16  # of the test points, at which a larger one's is computed exactly
+
+
+def is_exact(vote: Vote) -> bool:
+    """Whether `risk_change` averages every label out, and so needs no random numbers."""
+    return vote.k == 1 or (vote.is_majority and vote.k <= MOST_EXACT)
+
+
+def plain_sets(problem: Problem) -> int:
+    """Coordinate sets: more where the search costs more, so that they never take most time."""
+    eta, vote = problem.eta, problem.vote
+    is_cheap = vote and vote.is_majority and vote.k <= LARGE_K
+    if not (is_cheap and eta.coordinates_read and eta.marginal.coordinate_law):
+        return 1
+    most = 4 if problem.m < 10_000 else 8 if problem.m < 100_000 else 16
+    return min(problem.d // eta.coordinates_read, most)
+
+
+def _coordinate_sets(problem: Problem, stages: Pass) -> int:
+    """Weighted points use all, unless they favour the first, or a large k makes them costly."""
+    if not stages.points.is_weighted:
+        return plain_sets(problem)
+    read, vote, design = problem.eta.coordinates_read, problem.vote, WEIGHTED.key(problem, stages)
+    if not (read and vote and isinstance(design, Proposal)) or design.with_peaks:
+        return 1
+    steps = vote.k**2 if is_exact(vote) else 16 * vote.k
+    return min(problem.d // read, max(4, (1 << 13) // steps))
+
+
+def _draws(vote: Vote, stages: Pass) -> int:
+    """With many neighbours, drawing their labels again is cheap beside finding them."""
+    return 3 if stages.points.is_weighted and not vote.is_majority and vote.k > 8 else 1
+
+
+class Averaged(LabelStage):
+    """Exactly for one neighbour or a majority, and otherwise by a telescoping sum."""
+
+    def why_not(self, problem: Problem) -> str | None:
+        return None if problem.vote else "weights that depend on rank alone, and no splits"
+
+    def add(self, problem: Problem, stages: Pass, found: Found, rng: np.random.Generator) -> Totals:
+        eta, vote, source = problem.eta, problem.vote, problem.source
+        assert isinstance(found, Neighbors)
+        assert vote
+        if found.sample.only_predictions:
+            return {}
+        sets, draws, gaps, truths = _coordinate_sets(problem, stages), _draws(vote, stages), [], []
+        for means in found.conditional_means(eta, sets):
+            gaps.append(sum(risk_change(vote, means, source, rng) for _ in range(draws)) / draws)
+            truths.append(means.at_test_point[0])
+        totals = {"gap": np.hstack(gaps).T}
+        truth = np.concatenate(truths)
+        if vote.has_exact_limit and (stages.points.is_weighted or is_exact(vote)):
+            limit = eta.target.risk(truth, vote.limit_prediction(source.noisy(truth)))
+            totals["limit"] = limit - eta.target.bayes_risk(truth)
+        if is_exact(vote) and not stages.points.is_weighted:
+            totals |= _for_the_checks(problem, found, truth, sets)
+        return totals
+
+    def finish(self, problem: Problem, totals: Totals, sample: Sample, answers: Answers) -> Answers:
+        if "gap" not in totals:
+            return answers
+        answers = answers._replace(gap=totals["gap"].T, limit=totals.get("limit"))
+        if "label variance" not in totals:
+            return answers
+        return answers._replace(
+            label_variance=float(totals["label variance"].sum()),
+            label_step=float(totals["label step"].max()),
+            largest_change=totals.get("largest change"),
+        )
+
+    def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
+        problem, vote = problems[0], problems[0].vote
+        assert vote
+        terms = stages.count_for(problem) * _coordinate_sets(problem, stages)
+        seconds = cost.votes(
+            terms * _draws(vote, stages), vote.k, vote.target.count, is_exact(vote)
+        )
+        if stages.points.is_weighted:  # a change of eta takes several evaluations
+            seconds += 3 * problem.seconds_to_evaluate(terms * vote.k)
+        return Cost(seconds)
+
+
+AVERAGED = Averaged()
+
+
+def _for_the_checks(problem: Problem, found: Neighbors, truth: Floats, sets: int) -> Totals:
+    """How far the labels that were averaged out could move the count of mistakes.
+
+    A label moves it by at most the margins of the test points that it serves, and the random number
+    that settles a tie by one margin.
+    """
+    eta, margins = problem.eta, problem.eta.target.margin(truth)
+    rows, k = found.search.rows[: len(margins)], found.search.rows.shape[1]
+    stakes = np.bincount(rows.ravel(), margins.repeat(k))
+    variance = np.square(stakes).sum() + (0 if k % 2 else np.square(margins).sum())
+    totals = {"label variance": np.array([variance / 4]), "label step": np.array([stakes.max()])}
+    if k > 1 or not eta.lipschitz:
+        return totals
+    there = found.point_means(eta, sets).take(rows[:, 0], axis=1)
+    changes = np.abs(there - found.sample.test_means(eta, sets))
+    return totals | {"largest change": changes.max(axis=(0, *range(2, changes.ndim)))}
+
+
+def risk_change(
+    vote: Vote, means: ConditionalMeans, source: Source, rng: np.random.Generator
+) -> Floats:
+    """An unbiased estimate of the risk less the limit, by (coordinate set, test point)."""
+    from nnsim.estimation.labels.compiled import majority_change, telescoping_sum
+
+    target, (truth, complement, changes) = vote.target, means
+    if source.label_noise:
+        changes = changes * source.signal_kept
+    if vote.k == 1:
+        return target.risk_change(truth, changes[:, 0])
+    if vote.is_majority:
+        # Swap the labels where 1 is the likelier, so that it works with small probabilities.
+        rarer, sign = np.minimum(truth, complement), np.copysign(1.0, complement - truth)
+        chances, changes = source.noisy(rarer), changes * sign[:, None]
+        if is_exact(vote):
+            return target.risk_change(rarer, majority_change(chances, changes))
+        return target.risk_change(rarer, _large_majority_change(chances, changes, rng))
+    truth = np.ascontiguousarray(target.probabilities(truth))
+    changes = np.ascontiguousarray(target.probabilities(changes, total=0))
+    result, scratch = (
+        np.empty(truth.shape[:2]),
+        (np.empty(vote.k, np.int64), np.empty(target.count)),
+    )
+    for own, change, out in zip(truth, changes, result, strict=True):
+        uniforms = rng.random((vote.k, len(out)))
+        telescoping_sum(own, source.noisy(own), change, vote.weights, uniforms, *scratch, out)
+    return result
+
+
+def _large_majority_change(eta: Floats, changes: Floats, rng: np.random.Generator) -> Floats:
+    """As `majority_change`. A binomial with the same mean and variance is a control variate."""
+    k, mean, spread = changes.shape[1], changes.mean(axis=1), changes.var(axis=1)
+    chance, half = (eta + mean).clip(0, 1), (k + 1) // 2
+    unlike = (spread / (chance * (1 - chance)).clip(1e-300)).clip(0, 1 - 1e-6)
+    step = mean + (chance - 0.5) * np.expm1(-np.log1p(-unlike) / 2)
+    limit = special.betainc(half, half, eta)
+    change = binomial_majority(k, (eta + step).clip(0, 1)) - binomial_majority(k, eta)
+    sets, points = np.nonzero(rng.random(eta.shape) < _CORRECTED)
+    if len(sets):
+        exact = _poisson_binomial_majority(eta[sets, points, None] + changes[sets, :, points])
+        change[sets, points] += (exact - limit[sets, points] - change[sets, points]) / _CORRECTED
+    return np.asarray(change)
+
+
+def _poisson_binomial_majority(chances: Floats) -> Floats:
+    """From each label's chance by (test point, rank). Halves are convolved by Fourier transform."""
+    count, k = chances.shape
+    laws = np.stack([1 - chances, chances], axis=-1)  # (test point, group of labels, ones in it)
+    while laws.shape[1] > 1:
+        length = laws.shape[2]
+        if laws.shape[1] % 2:
+            laws = np.concatenate([laws, np.tile(np.eye(1, length), (count, 1, 1))], axis=1)
+        spectra = fft.rfft(laws, size := fft.next_fast_len(2 * length - 1, real=True))
+        laws = fft.irfft(spectra[:, ::2] * spectra[:, 1::2], size)[..., : 2 * length - 1]
+    ones = np.arange(laws.shape[2])
+    return np.asarray(np.einsum("pn,n->p", laws[:, 0], (np.sign(2 * ones - k) + 1) / 2))

@@ -1,0 +1,150 @@
+"""The numba kernels that average labels out."""
+
+import numpy as np
+
+from nnsim.arrays import Floats, Ints
+from nnsim.jit import inlined, kernel
+from nnsim.model.distributions.classes import TIE
+
+_TILE = 64  # queries that go through the recurrence side by side, for the vectoriser
+
+
+def majority_change(eta: Floats, changes: Floats) -> Floats:
+    """P(the vote is 1) with chances eta + changes, less that with eta alone."""
+    result, scratch = np.empty(eta.shape), np.empty((2, changes.shape[1] // 2 + 1, _TILE))
+    _majority_change(np.ascontiguousarray(eta), np.ascontiguousarray(changes), result, scratch)
+    return result
+
+
+@kernel
+def _majority_change(etas: Floats, changes: Floats, result: Floats, scratch: Floats) -> None:
+    """Carries the difference itself, since the two chances may agree in all their digits.
+
+    binomial[s] is P(s ones so far) with eta alone, and difference[s] what the changes add to it.
+    """
+    sets, k, n = changes.shape
+    half, binomial, difference = k // 2, scratch[0], scratch[1]
+    for number in range(sets):
+        for top in range(0, n, _TILE):
+            used = min(_TILE, n - top)
+            eta, won = etas[number, top : top + used], result[number, top : top + used]
+            for i in range(used):
+                won[i] = 0.0
+            for s in range(half + 1):
+                for i in range(used):
+                    binomial[s, i], difference[s, i] = s == 0, 0.0
+            for j in range(k):
+                change = changes[number, j, top : top + used]
+                for i in range(used):
+                    won[i] += (
+                        difference[half, i] * (eta[i] + change[i]) + binomial[half, i] * change[i]
+                    )
+                for s in range(min(j + 1, half), 0, -1):
+                    own, own_below = binomial[s], binomial[s - 1]
+                    extra, extra_below = difference[s], difference[s - 1]
+                    for i in range(used):
+                        rise = own_below[i] - own[i]
+                        extra[i] += (extra_below[i] - extra[i]) * (
+                            eta[i] + change[i]
+                        ) + rise * change[i]
+                        own[i] += rise * eta[i]
+                for i in range(used):
+                    difference[0, i] -= (
+                        difference[0, i] * (eta[i] + change[i]) + binomial[0, i] * change[i]
+                    )
+                    binomial[0, i] *= 1 - eta[i]
+            if k % 2 == 0:
+                for i in range(used):
+                    won[i] += difference[half, i] / 2
+
+
+@inlined
+def _leaders(tally: Floats, truth: Floats) -> tuple[float, float, float]:
+    """The highest total, how many classes have it, and the sum of their true probabilities."""
+    most, count, summed = tally[0], 0.0, 0.0
+    for j in range(1, len(tally)):
+        most = max(most, tally[j])
+    for j in range(len(tally)):
+        leads = tally[j] >= most - TIE
+        count, summed = count + leads, summed + leads * truth[j]
+    return most, count, summed
+
+
+@kernel
+def telescoping_sum(
+    truths: Floats,
+    limits: Floats,
+    changes: Floats,
+    weights: Floats,
+    uniforms: Floats,
+    labels: Ints,
+    tally: Floats,
+    result: Floats,
+) -> None:
+    """Risk less limit, as a telescoping sum over the neighbours.
+
+    Term i changes only neighbour i's label probabilities, from `limits` to that plus its change.
+    It is averaged exactly over that label, and the other labels are drawn. `changes` is
+    (rank, query, class) and `uniforms` (rank, query); `labels` and `tally` are scratch space.
+    """
+    classes = len(tally)
+    for query in range(len(result)):
+        truth, limit = truths[query], limits[query]
+        for j in range(classes):
+            tally[j] = 0.0
+        for rank in range(len(weights)):
+            label, below = 0, 0.0
+            for j in range(classes - 1):
+                below += limit[j]
+                label += uniforms[rank, query] >= below
+            labels[rank] = label
+            tally[label] += weights[rank]
+        total = 0.0
+        for rank in range(len(weights)):
+            tally[labels[rank]] -= weights[rank]
+            most, leaders, leaders_truth = _leaders(tally, truth)
+            unmoved, label, below = leaders_truth / leaders, 0, 0.0
+            for j in range(classes):
+                change, own = changes[rank, query, j], tally[j]
+                lead = own + weights[rank] - most
+                if weights[rank] > TIE and lead >= -TIE:
+                    right = truth[j] if lead > TIE else (leaders_truth + truth[j]) / (leaders + 1)
+                    total -= change * (right - unmoved)
+                elif own >= most - TIE:  # a negative weight may cost a leader its place
+                    tally[j] += weights[rank]
+                    _, count, summed = _leaders(tally, truth)
+                    total -= change * (summed / count - unmoved)
+                    tally[j] = own
+                below += limit[j] + change
+                label += uniforms[rank, query] >= below
+            tally[min(label, classes - 1)] += weights[rank]
+        result[query] = total
+
+
+@kernel
+def stratified_totals(means: Floats, weights: Floats, uniforms: Floats, totals: Floats) -> None:
+    """Add each class's weight under several sets of labels, whose number is a power of 2.
+
+    Within a set the labels are independent. Across the sets, each neighbour's uniform numbers fall
+    one in each stratum, in a random order. `means` is (query, rank, class), `weights` and
+    `uniforms` are (query, rank), and `totals` is (query, set, class).
+    """
+    sets, last = totals.shape[1], totals.shape[2] - 1
+    for query in range(len(totals)):
+        own = totals[query]
+        for rank in range(weights.shape[1]):
+            weight, mean, scaled = (
+                weights[query, rank],
+                means[query, rank],
+                uniforms[query, rank] * sets,
+            )
+            if weight == 0:
+                continue
+            stride, start = int(scaled) | 1, (scaled - int(scaled)) * sets
+            stratum, within = int(start), start - int(start)
+            for number in range(sets):
+                uniform, label, below = ((stratum + number * stride) & (sets - 1)) + within, 0, 0.0
+                for j in range(last):
+                    below += mean[j] * sets
+                    label += uniform >= below
+                own[number, label] += weight

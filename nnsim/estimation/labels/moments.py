@@ -1,0 +1,102 @@
+"""Regression's noise, averaged out by its first two moments.
+
+Given the points, weights that add up to 1 predict Σ w·f(Xᵢ), with a variance of Σ w²·σ²(Xᵢ).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnsim import cost
+from nnsim.arrays import Floats
+from nnsim.cost import Cost
+from nnsim.estimation.neighbors.antithetic import mirror_images
+from nnsim.estimation.neighbors.drawn import Fitted
+from nnsim.estimation.neighbors.found import Neighbors
+from nnsim.estimation.neighbors.sampled import neighbor_count
+from nnsim.estimation.problem import Problem
+from nnsim.estimation.stages import Answers, Fit, Found, LabelStage, Pass, Totals
+from nnsim.estimation.test_points.kinds import PLAIN
+from nnsim.model.distributions.anchored import AnchoredPoints
+from nnsim.model.distributions.distribution import Distribution
+from nnsim.model.distributions.functions import Function, Regression
+from nnsim.model.sample import Sample
+
+_MOST_SHIFTS, _MOST_SAMPLED_SHIFTS = 20, 3  # with sampled neighbours, evaluating f takes most time
+
+
+def _shifts(problem: Problem, stages: Pass) -> int:
+    """With i.i.d. coordinates, each cyclic shift of them is a further observation."""
+    is_iid = problem.task.has_no_shift and problem.marginal.coordinate_law
+    if stages.points != PLAIN or not is_iid or problem.rule.code_digest or problem.parts.number > 1:
+        return 1
+    most = _MOST_SHIFTS if stages.neighbors.shares_training_set else _MOST_SAMPLED_SHIFTS
+    return min(problem.d, most)
+
+
+class Moments(LabelStage):
+    def add(self, problem: Problem, stages: Pass, found: Found, rng: np.random.Generator) -> Totals:
+        if isinstance(found, Fitted):
+            assert isinstance(found.result, Fit)
+            error, noise, drawn = found.result
+        else:
+            assert isinstance(found, Neighbors)
+            models, rule = (problem.source.population, problem.eta), problem.neighbor_rule
+            is_mirrored = not stages.neighbors.shares_training_set and problem.parts.number == 1
+            weights = rule.unit_weights(found.distances, found.x, problem.part_size)
+            changes, variances = found.shared(
+                _moments, *models, _shifts(problem, stages), is_mirrored
+            )
+            error = np.einsum("qk,sqk->sq", weights, changes)
+            noise = np.einsum("qk,sqk->sq", np.square(weights), variances)
+            drawn = np.einsum("qk,qk->q", weights, found.shared(_drawn_changes, *models))
+        parts = problem.parts.number
+        return {"error": error.T / parts, "noise": noise.T / parts**2, "drawn": drawn / parts}
+
+    def finish(self, problem: Problem, totals: Totals, sample: Sample, answers: Answers) -> Answers:
+        return answers._replace(fit=Fit(totals["error"].T, totals["noise"].T, totals["drawn"]))
+
+    def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
+        problem, neighbors = problems[0], neighbor_count(problems[0], stages)
+        points = min(neighbors, problem.m) if stages.neighbors.shares_training_set else neighbors
+        weighing = cost.votes(3 * neighbors, 1, 2, is_exact=False)
+        return Cost(2 * problem.seconds_to_evaluate(points + stages.count_for(problem)) + weighing)
+
+
+MOMENTS = Moments()
+
+
+def _drawn_changes(found: Neighbors, model: Regression, truth: Distribution) -> Floats:
+    """Each neighbour's Y less the test point's f."""
+    points, rows, _ = found.search
+    return (
+        model.responses(points.x, points.uniforms)[rows] - truth.conditional_mean(found.x)[:, None]
+    )
+
+
+def _moments(
+    found: Neighbors, model: Regression, truth: Distribution, shifts: int, is_mirrored: bool
+) -> Floats:
+    """The mean and the variance of the same, by (moment, shift, test point, rank)."""
+    points, rows, _ = found.search
+    moments = np.empty((2, shifts, *rows.shape))
+    for shift in range(shifts):
+        x, places = (np.roll(a, shift, axis=1) if shift else a for a in (found.x, points.x))
+        means, variances = (
+            model.conditional_mean(places)[rows],
+            model.conditional_variance(places)[rows],
+        )
+        here = truth.conditional_mean(x)[:, None]
+        if is_mirrored and model.marginal.density:
+            queries = AnchoredPoints.at(x[:, None])
+            steps, bias = mirror_images(
+                model.marginal, queries, places.take(rows, axis=0) - x[:, None]
+            )
+            images, chance = (x[:, None] + steps).clip(-1, 1), (1 - bias) / 2
+            apart = model.conditional_mean(images) - means
+            if isinstance(model.noise, Function):
+                variances += chance * (model.conditional_variance(images) - variances)
+            variances += chance * (1 - chance) * np.square(apart)
+            here = here - chance * apart
+        moments[:, shift] = means - here, variances
+    return moments

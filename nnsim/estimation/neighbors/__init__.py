@@ -1,0 +1,1 @@
+"""The second stage: how each test point gets its neighbours."""

@@ -1,0 +1,147 @@
+"""One cell as the estimators see it: a task, a rule, and what is asked of them."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import special
+
+from nnsim import cost
+from nnsim.estimation.stages import NOMINAL_TEST_POINTS, Plan
+from nnsim.model.distributions.components import MixtureMarginal
+from nnsim.model.distributions.distribution import Distribution
+from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.loss import ZERO_ONE, ClassLoss
+from nnsim.model.measures import Measure
+from nnsim.model.rules.limits import binomial_majority
+from nnsim.model.rules.parts import Parts
+from nnsim.model.rules.rule import NeighborRule, Rule
+from nnsim.model.rules.votes import Vote
+from nnsim.model.task import Source, Task
+from nnsim.stats.streams import fixed
+
+LARGE_K = 128  # past it, votes are in doubt only in a band that needs importance sampling
+
+
+@dataclass(frozen=True)
+class Problem:
+    task: Task
+    rule: Rule
+    parts: Parts = field(default_factory=Parts)
+    measures: tuple[Measure, ...] = ()
+    train_error: bool = False
+    folds: int = 0  # given if it is a candidate for tuning
+    given_test_points: int = NOMINAL_TEST_POINTS
+    chosen: Plan | None = None
+
+    @property
+    def plan(self) -> Plan:
+        assert self.chosen
+        return self.chosen
+
+    @property
+    def test_points(self) -> int:
+        """The plain ones of a replicate."""
+        return self.plan.plain.count_for(self)
+
+    @property
+    def weighted_points(self) -> int:
+        return self.plan.weighted.count_for(self) if self.plan.weighted else 0
+
+    @property
+    def needs_vote_shares(self) -> bool:
+        return any(one.needs_vote_shares for one in self.measures)
+
+    @property
+    def needs_two_sets(self) -> bool:
+        """Regression does, to tell squared bias from variance."""
+        return self.is_regression or any(one.needs_two_sets for one in self.measures)
+
+    @property
+    def d(self) -> int:
+        return self.task.d
+
+    @property
+    def m(self) -> int:
+        return self.source.m
+
+    @property
+    def eta(self) -> Distribution:
+        """The population that the rule is tested on."""
+        return self.task.test
+
+    @property
+    def source(self) -> Source:
+        return self.task.training
+
+    @property
+    def marginal(self) -> Marginal:
+        """That of the training points."""
+        return self.source.population.marginal
+
+    @property
+    def part_size(self) -> int:
+        return self.parts.size(self.m)
+
+    @property
+    def neighbor_rule(self) -> NeighborRule:
+        assert isinstance(self.rule, NeighborRule)
+        return self.rule
+
+    @property
+    def class_loss(self) -> ClassLoss:
+        assert isinstance(self.task.loss, ClassLoss)
+        return self.task.loss
+
+    @property
+    def is_regression(self) -> bool:
+        return not isinstance(self.task.loss, ClassLoss)
+
+    @cached_property
+    def is_textbook(self) -> bool:
+        """Whether it counts mistakes on the population that it trains on, as the limits assume."""
+        return self.task.loss == ZERO_ONE and self.task.has_no_shift
+
+    @property
+    def vote(self) -> Vote | None:
+        """Given if the rule has a limit, and a gap to it."""
+        return self.rule.vote if self.parts.number == 1 and self.is_textbook else None
+
+    @property
+    def labels_voting(self) -> int:
+        """At a typical test point, in all the parts. It sets how narrow the band of doubt is."""
+        if not isinstance(self.rule, NeighborRule):
+            return self.parts.number
+        return self.parts.number * _typical_count(self.rule, self.marginal, self.d, self.part_size)
+
+    def chance_of_too_few(self, weight: float) -> float:
+        """That a group with this share of the points has too few of them to win a vote."""
+        if self.marginal.fixed_size:
+            return 0.0
+        needed = self.rule.vote.labels_needed if self.rule.vote else 1
+        in_a_part = special.betaincc(needed, max(self.part_size + 1 - needed, 1), weight)
+        return float(binomial_majority(self.parts.number, np.asarray(in_a_part)))
+
+    @cached_property
+    def has_light_component(self) -> bool:
+        """Whether a mixture's component has too few points for a vote in some training sets."""
+        weights = self.marginal.weights if isinstance(self.marginal, MixtureMarginal) else ()
+        return any(1e-17 < self.chance_of_too_few(weight) < 0.9 for weight in weights)
+
+    def seconds_to_evaluate(self, count: float) -> float:
+        """For the cost model: of eta at so many points."""
+        eta = self.eta
+        steps = (eta.coordinates_read or self.d) * eta.evaluation_steps
+        return cost.conditional_means(eta.name, count, steps, eta.class_count)
+
+    def trained_on(self, m: int, rule: Rule) -> "Problem":
+        """As one fold sees it."""
+        task = replace(self.task, sources=(self.source._replace(m=m),))
+        return replace(self, task=task, rule=rule, train_error=False)
+
+
+@lru_cache(maxsize=4096)
+def _typical_count(rule: NeighborRule, marginal: Marginal, d: int, m: int) -> int:
+    if not rule.chooses_k:
+        return rule.k
+    return int(np.median(rule.counts(marginal.sample(fixed("counts"), 101, d), m)))

@@ -1,0 +1,1 @@
+"""The first stage: where the test points go."""

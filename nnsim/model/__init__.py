@@ -1,0 +1,1 @@
+"""What a config means: populations, tasks, losses and rules. It knows nothing of estimators."""

@@ -1,0 +1,273 @@
+"""The components of a mixture, and the distribution of X that they make together."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from nnsim.arrays import Floats, Ints
+from nnsim.model.distributions.marginals import Marginal, in_fixed_blocks, in_random_order
+from nnsim.model.distributions.quadrature import MOST_SOBOL_DIMENSIONS, sobol_sequence
+from nnsim.model.distributions.scipy_laws import Law, ScipyMarginal
+from nnsim.parameters import as_fraction
+from nnsim.stats.streams import fixed
+
+_LEAST_SHARE = 0.4  # of an equal one
+
+
+class Block(NamedTuple):
+    """Some consecutive coordinates of a component."""
+
+    start: int
+    stop: int
+    law: Law
+    correlation: float = 0.0  # r^|i - j| between normal coordinates: an AR(1) process
+
+    def correlated(self, x: Floats) -> Floats:
+        """From independent coordinates with this law."""
+        if not (r := self.correlation):
+            return x
+        loc, scale = self.law.values["loc"], self.law.values["scale"]
+        z = (x - loc) / scale
+        for j in range(1, z.shape[1]):
+            z[:, j] = r * z[:, j - 1] + math.sqrt(1 - r * r) * z[:, j]
+        return loc + scale * z
+
+    def log_density(self, points: Floats) -> Floats:
+        if self.law.name != "norm":
+            return self.law.log_density(points[..., self.start : self.stop])
+        return self.squared_scores(points) / -2 - self._log_normaliser
+
+    @property
+    def _log_normaliser(self) -> float:
+        count, scale = self.stop - self.start, self.law.values["scale"]
+        constant = count * (float(np.log(scale).sum()) / scale.size + math.log(2 * math.pi) / 2)
+        return constant + (count - 1) * math.log(1 - self.correlation**2) / 2
+
+    def squared_scores(self, points: Floats) -> Floats:
+        x, r = points[..., self.start : self.stop], self.correlation
+        if self.law.name != "norm":
+            levels = self.law.tails(x, self.law.is_upper(x))
+            z = np.where(levels > self.law.least_level, special.ndtri(levels), np.inf)
+        else:
+            z = (x - self.law.values["loc"]) / self.law.values["scale"]
+        if r:
+            z[..., 1:] = (z[..., 1:] - r * z[..., :-1]) / math.sqrt(1 - r * r)
+        return np.asarray(np.einsum("...j,...j", z, z))
+
+
+class Component(NamedTuple):
+    label: int
+    weight: float
+    blocks: tuple[Block, ...]
+
+    def sample(self, rng: np.random.Generator, n: int) -> Floats:
+        parts = [b.correlated(b.law.sample(rng, n, b.stop - b.start)) for b in self.blocks]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+    def from_uniform(self, u: Floats) -> Floats:
+        return self.from_scores(special.ndtri(u))
+
+    def from_scores(self, z: Floats) -> Floats:
+        """Independent standard normal coordinates give a point of this component."""
+        parts = [b.correlated(b.law.from_scores(z[:, b.start : b.stop])) for b in self.blocks]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+    def squared_scores(self, x: Floats) -> Floats:
+        """The squared length of the scores that give each point; infinite if none do."""
+        return np.asarray(sum(block.squared_scores(x) for block in self.blocks))
+
+    @property
+    def isotropic_scale(self) -> float | None:
+        """The standard deviation, if it is normal with the same one in every direction."""
+        if any(block.law.name != "norm" or block.correlation for block in self.blocks):
+            return None
+        scales = {float(s) for block in self.blocks for s in block.law.values["scale"].flat}
+        return scales.pop() if len(scales) == 1 else None
+
+    def log_density(self, x: Floats) -> Floats:
+        return np.asarray(sum(block.log_density(x) for block in self.blocks))
+
+
+def largest_remainder(total: int, weights: list[Fraction]) -> list[int]:
+    """Whole shares in proportion to the weights. Of equal remainders, the first wins."""
+    quotas = [total * weight / sum(weights) for weight in weights]
+    by_remainder = sorted(range(len(quotas)), key=lambda j: -(quotas[j] % 1))
+    rounded_up = by_remainder[: total - sum(map(math.floor, quotas))]
+    return [math.floor(quota) + (j in rounded_up) for j, quota in enumerate(quotas)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixtureMarginal(Marginal):
+    registered_as = "mixture"
+
+    components: tuple[Component, ...]
+    fixed_size: int = 0
+
+    @cached_property
+    def weights(self) -> Floats:
+        weights = np.array([component.weight for component in self.components])
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def sampling_shares(self) -> Floats:
+        """For importance sampling, which must meet every component however light it is."""
+        shares = np.maximum(self.weights, _LEAST_SHARE / len(self.weights))
+        return self.weights if (shares == self.weights).all() else shares / shares.sum()
+
+    @property
+    def labels(self) -> Ints:
+        return np.array([component.label for component in self.components])
+
+    @property
+    def class_sizes(self) -> list[int]:
+        """Where they are fixed."""
+        priors = [
+            sum((as_fraction(c.weight) for c in self.components if c.label == j), Fraction())
+            for j in range(self.labels.max() + 1)
+        ]
+        return largest_remainder(self.fixed_size, priors)
+
+    def component_sizes(self, rng: np.random.Generator, m: int, sets: int) -> Ints:
+        """In each of so many training sets."""
+        if not self.fixed_size:
+            return rng.multinomial(m, self.weights, sets)
+        sizes = np.empty((sets, len(self.components)), int)
+        for label, size in enumerate(self.class_sizes):
+            weights = self.weights[own := self.labels == label]
+            sizes[:, own] = rng.multinomial(size, weights / weights.sum(), sets)
+        return sizes
+
+    @cached_property
+    def spheres(self) -> tuple[Floats, Floats] | None:
+        """The components' centres and scales, if all are isotropic normals."""
+        scales = [component.isotropic_scale for component in self.components]
+        if None in scales:
+            return None
+        origin = np.zeros((1, self.components[0].blocks[-1].stop))
+        return np.vstack([c.from_scores(origin) for c in self.components]), np.array(scales)
+
+    def squared_scores(self, x: Floats) -> Floats:
+        """Under each component, on a first axis."""
+        if not self.spheres or x.shape[-1] > len(self.components):
+            return np.array([component.squared_scores(x) for component in self.components])
+        centres, scales = self.spheres
+        squares = sum(np.square(np.subtract.outer(c, x[..., j])) for j, c in enumerate(centres.T))
+        return np.asarray((np.transpose(squares) / scales**2).T)
+
+    def highest_log_density(self, d: int) -> float | None:
+        logs = np.log(self.weights)
+        for number, component in enumerate(self.components):
+            for start, stop, law, correlation in component.blocks:
+                if (highest := law.highest_log_density(stop - start)) is None:
+                    return None
+                logs[number] += highest - (stop - start - 1) * math.log(1 - correlation**2) / 2
+        return float(np.logaddexp.reduce(logs))
+
+    def log_parts(self, x: Floats) -> Floats:
+        """Of each component's weighted density, on a first axis."""
+        if self.spheres:
+            scales = self.spheres[1]
+            constants = np.log(self.weights) - x.shape[-1] * np.log(scales * math.sqrt(2 * math.pi))
+            return np.asarray((constants - self.squared_scores(x).T / 2).T)
+        with np.errstate(over="ignore"):
+            pairs = zip(self.components, np.log(self.weights), strict=True)
+            return np.array([c.log_density(x).clip(-1e300) + weight for c, weight in pairs])
+
+    def log_density(self, x: Floats) -> Floats:
+        logs = self.log_parts(x)
+        largest = logs.max(axis=0)
+        return np.asarray(largest + np.log(np.exp(logs - largest).sum(axis=0)))
+
+    def _of_components(self, rng: np.random.Generator, chosen: Ints, d: int) -> Floats:
+        x = np.empty((len(chosen), d))
+        for number, component in enumerate(self.components):
+            rows = np.flatnonzero(chosen == number)
+            x[rows] = component.sample(rng, len(rows))
+        return x
+
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return self._of_components(rng, rng.choice(len(self.components), n, p=self.weights), d)
+
+    def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
+        return in_fixed_blocks(lambda size: self.sample(rng, size, d), d)
+
+    def strata_reader(
+        self, rng: np.random.Generator, d: int
+    ) -> Callable[[int], tuple[Floats, Ints]]:
+        def draw(counts: Ints) -> tuple[Floats, Ints]:
+            within = (np.where(self.labels == j, self.weights, 0) for j in range(len(counts)))
+            chosen = [
+                rng.choice(len(w), n, p=w / w.sum()) for w, n in zip(within, counts, strict=True)
+            ]
+            shuffled = rng.permutation(np.concatenate(chosen))
+            return self._of_components(rng, shuffled, d), self.labels[shuffled]
+
+        return in_random_order(self.class_sizes, draw, rng, d)
+
+    def integration_points(self, d: int, batch: int) -> Callable[[int], Floats]:
+        """The first Sobol coordinate picks the component, which stratifies them."""
+        edges, rng = self.sampling_shares.cumsum()[:-1], fixed("limits", self, d, batch)
+        if d > MOST_SOBOL_DIMENSIONS:
+            return lambda n: self._of_components(rng, edges.searchsorted(rng.random(n)), d)
+        sobol = sobol_sequence(d + 1, batch)
+
+        def read(n: int) -> Floats:
+            u = sobol(n).clip(2.0**-53)
+            chosen, x = edges.searchsorted(u[:, 0]), np.empty((n, d))
+            for number, component in enumerate(self.components):
+                rows = np.flatnonzero(chosen == number)
+                x[rows] = component.from_uniform(u[rows, 1:])
+            return x
+
+        return read
+
+    def integration_weights(self, x: Floats) -> Floats:
+        if self.sampling_shares is self.weights:
+            return super().integration_weights(x)
+        parts = special.softmax(self.log_parts(x), axis=0)
+        return np.asarray(1 / np.einsum("c,cp->p", self.sampling_shares / self.weights, parts))
+
+    @property
+    def largest_weighted_risk(self) -> float:
+        """Of one of those points. Votes go wrong only as often as the rarer classes occur."""
+        is_rarer = self.labels != np.bincount(self.labels, self.weights).argmax()
+        return min(float((self.weights / self.sampling_shares)[is_rarer].max()), 0.5)
+
+    @property
+    def laws(self) -> set[Law]:
+        return {block.law for component in self.components for block in component.blocks}
+
+    def dimension(self, d: int) -> int:
+        return d
+
+    def has_mean(self, d: int) -> bool:
+        return all(law.name == "norm" or law.has_mean for law in self.laws)
+
+    def refusal(self) -> str | None:
+        return min(filter(None, (law.refusal() for law in self.laws)), default=None)
+
+    @property
+    def quadrature_error(self) -> float:
+        return max(law.quadrature_error for law in self.laws)
+
+    def numerical_error(self, m: float) -> float:
+        errors = [max(b.law.numerical_error(m) for b in one.blocks) for one in self.components]
+        return float((self.weights * errors).sum())
+
+    def tail_length(self, far: float, near: float) -> float:
+        levels = np.array([far, near, 1 - near, 1 - far]).clip(2.0**-53, 1 - 2.0**-53)[:, None]
+        ends = (component.from_uniform(levels)[:, 0] for component in self.components)
+        return max(float(x[1] - x[0] + x[3] - x[2]) for x in ends)
+
+
+def as_mixture(marginal: Marginal, d: int) -> MixtureMarginal | None:
+    """If it is made of scipy's distributions."""
+    if isinstance(marginal, ScipyMarginal):
+        return MixtureMarginal(components=(Component(0, 1.0, (Block(0, d, marginal.law),)),))
+    return marginal if isinstance(marginal, MixtureMarginal) else None

@@ -1,0 +1,333 @@
+"""Distributions of X."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from nnsim.arrays import Floats, Ints
+from nnsim.cost import block_size
+from nnsim.model.distributions.anchored import AnchoredPoints
+from nnsim.model.distributions.quadrature import MOST_SOBOL_DIMENSIONS, Univariate, sobol_sequence
+from nnsim.parameters import Number
+from nnsim.registry import Family, parameter, register
+from nnsim.stats.streams import fixed
+
+
+class Density(NamedTuple):
+    """One coordinate's density.
+
+    Its log is left·log(1 + x) + right·log(1 - x) - curvature·x²/2 + constant.
+    """
+
+    left: float
+    right: float
+    curvature: float
+    constant: float
+    mode: float
+
+    def log_at(self, places: AnchoredPoints) -> Floats:
+        with np.errstate(divide="ignore"):  # the density may be 0 at a face
+            below = special.xlogy(self.left, places.room_below)
+            above = special.xlogy(self.right, places.room_above)
+        return np.asarray(below + above - self.curvature * places.x**2 / 2 + self.constant)
+
+    def sign_bias(self, places: AnchoredPoints, step: Floats) -> Floats:
+        """P(a point is at x + step) - P(it is at x - step), given that it is at one of them."""
+        below, above = places.room_below, places.room_above
+        mirror_outside = (step > below) | (-step > above)
+        if not (self.left or self.right or self.curvature):
+            return np.asarray(mirror_outside, float)
+        half_log_odds = -self.curvature * places.x * step
+        with np.errstate(divide="ignore", invalid="ignore"):  # where the mirror is outside
+            if self.left:
+                half_log_odds += self.left * np.arctanh(np.clip(step / below, -1, 1))
+            if self.right:
+                half_log_odds -= self.right * np.arctanh(np.clip(step / above, -1, 1))
+        return np.where(mirror_outside, 1.0, np.tanh(half_log_odds))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marginal(Family):
+    """The distribution of X. Only `sample` is required; the rest say what more it can do."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        """n independent points in d dimensions, with all randomness taken from `rng`."""
+
+    def on_cube(self, d: int) -> bool:
+        """Whether every point is known to lie in [-1, 1]^d, as the 1-NN bound assumes."""
+        return False
+
+    @property
+    def coordinate_law(self) -> Univariate | None:
+        """The law of each coordinate if they are i.i.d., which allows quadrature."""
+        return None
+
+    @property
+    def density(self) -> Density | None:
+        """Given if they are i.i.d. with a bounded density, which allows the skip engine."""
+        return None
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The ends of each coordinate, where there is a `coordinate_law`."""
+        return -1.0, 1.0
+
+    def log_density(self, x: Floats) -> Floats:
+        """Of whole points in the support, where nnsim knows it."""
+        assert self.density
+        return np.asarray(self.density.log_at(AnchoredPoints.at(x)).sum(axis=-1))
+
+    def contains(self, point: Floats) -> bool:
+        """False if the point is known to lie outside the support."""
+        low, high = (
+            self.support
+            if self.coordinate_law or self.on_cube(len(point))
+            else (-math.inf, math.inf)
+        )
+        return bool((np.isfinite(point) & (point >= low) & (point <= high)).all())
+
+    def highest_log_density(self, d: int) -> float | None:
+        """At least that of any point, where nnsim knows a bounded density."""
+        return d * float(self.log_density(np.array([self.density.mode]))) if self.density else None
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is uniform on the cube, for which families give closed forms."""
+        return False
+
+    def dimension(self, d: int) -> int | None:
+        """That of the set that its points fill, if it is the same at every scale."""
+        return d if self.coordinate_law else None
+
+    @property
+    def is_even(self) -> bool:
+        """Whether it spreads its points evenly over that set."""
+        return self.is_uniform
+
+    def flat_dimension(self, d: int) -> int | None:
+        """Given if just so many first coordinates are uniform, and the others are 0."""
+        return None
+
+    def of_first(self, count: int) -> "Marginal":
+        """A simpler marginal, if there is one, whose first coordinates have the same law."""
+        return self
+
+    def stratified_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        """Like `sample`, but the points may avoid each other, so that means over them vary less."""
+        return self.sample(rng, n, d)
+
+    def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
+        """A function that gives the next n points of one sequence, however it is cut up."""
+        return lambda n: self.sample(rng, n, d)
+
+    @property
+    def fixed_size(self) -> int:
+        """The size of a training set whose strata have fixed sizes; 0 if its points are i.i.d."""
+        return 0
+
+    def strata_reader(
+        self, rng: np.random.Generator, d: int
+    ) -> Callable[[int], tuple[Floats, Ints]]:
+        """In place of `reader` where there is a `fixed_size`: it gives each point's stratum too."""
+        raise TypeError(f"{self} has no strata of fixed sizes")
+
+    def integration_points(self, d: int, batch: int) -> Callable[[int], Floats]:
+        """The same for a Bayes risk: quasi-Monte Carlo points if it can, whatever the seed."""
+        if d <= MOST_SOBOL_DIMENSIONS and (law := self.coordinate_law):
+            sobol = sobol_sequence(d, batch)
+            return lambda n: law.ppf(sobol(n))
+        rng = fixed("limits", self, d, batch)
+        return lambda n: self.sample(rng, n, d)
+
+    def integration_weights(self, x: Floats) -> Floats:
+        """The importance weights of those points."""
+        return np.broadcast_to(1.0, len(x))
+
+    @property
+    def largest_weighted_risk(self) -> float:
+        """Roughly, the most that one of them adds to a Bayes risk or a limit."""
+        return 0.5
+
+    def has_mean(self, d: int) -> bool:
+        """Without one, the mean distance to a neighbour is infinite."""
+        return True
+
+    def refusal(self) -> str | None:
+        """Why nnsim cannot compute with it, although it exists."""
+        return None
+
+    def precise_ppf(self, u: Floats) -> Floats:
+        """Of the `coordinate_law`, with all its digits, for quadrature."""
+        assert self.coordinate_law
+        return self.coordinate_law.ppf(u)
+
+    @property
+    def quadrature_error(self) -> float:
+        """What those quantiles may still add to the error of an integral."""
+        return 0.0
+
+    def numerical_error(self, m: float) -> float:
+        """The share of test points whose m training points are lost to rounding, or to a table."""
+        return 0.0
+
+    def tail_length(self, far: float, near: float) -> float:
+        """At d = 1: the length between these two tail probabilities, both tails together."""
+        return 0.0
+
+    def atoms(self, d: int) -> float:
+        """The number of places where a point can be, if they are equally likely and finite."""
+        return math.inf
+
+    def repeats(self, d: int) -> float:
+        """The share of points that rounding puts on the very same spot."""
+        return 0.0
+
+
+def in_fixed_blocks(draw: Callable[[int], Floats], d: int) -> Callable[[int], Floats]:
+    """A `reader` from a function whose rows depend on how many it is asked for."""
+    waiting: Floats | None = None
+    size = 128
+
+    def read(n: int) -> Floats:
+        nonlocal waiting, size
+        blocks = [] if waiting is None else [waiting]
+        while not blocks or sum(map(len, blocks)) < n:
+            blocks.append(draw(size))
+            size = min(2 * size, block_size(d))
+        rows = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+        waiting = rows[n:]
+        return rows[:n]
+
+    return read
+
+
+def in_random_order(
+    sizes: list[int], draw: Callable[[Ints], tuple[Floats, Ints]], rng: np.random.Generator, d: int
+) -> Callable[[int], tuple[Floats, Ints]]:
+    """A `strata_reader` whose first points are a fair sample. `draw` shuffles so many of each."""
+    left = np.array(sizes)
+
+    def block(size: int) -> Floats:
+        counts = rng.multivariate_hypergeometric(left, min(size, left.sum()))
+        left[:] -= counts
+        return np.column_stack(draw(counts))
+
+    read = in_fixed_blocks(block, d)
+
+    def points_and_strata(n: int) -> tuple[Floats, Ints]:
+        rows = read(n)
+        return np.ascontiguousarray(rows[:, :d]), rows[:, d].astype(int)
+
+    return points_and_strata
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product(Marginal):
+    """Independent, identically distributed coordinates, by default in [-1, 1]."""
+
+    @abstractmethod
+    def cdf(self, x: Floats) -> Floats:
+        """The chance that one coordinate is at most x."""
+
+    @abstractmethod
+    def ppf(self, u: Floats) -> Floats:
+        """The inverse of `cdf`."""
+
+    @property
+    def coordinate_law(self) -> Univariate:
+        return self
+
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return self.ppf(rng.random((n, d)))
+
+    def stratified_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        """A Latin hypercube: each coordinate has one point in each n-th of its distribution."""
+        strata = (np.arange(n) + rng.random((d, n))) / n
+        return self.ppf(np.ascontiguousarray(rng.permuted(strata, axis=1, out=strata).T))
+
+    def on_cube(self, d: int) -> bool:
+        return True
+
+    def tail_length(self, far: float, near: float) -> float:
+        x = self.ppf(np.array([far, near, 1 - near, 1 - far]).clip(2.0**-53, 1 - 2.0**-53))
+        return float(x[1] - x[0] + x[3] - x[2])
+
+    def repeats(self, d: int) -> float:
+        low, high = self.cdf(np.array([-1, 1]) * (1 - 2.0**-52))
+        return math.pow(low + 1 - high, d)
+
+
+@register("marginal", "uniform")
+class Uniform(Product):
+    """Uniform on the cube [-1, 1]^d."""
+
+    is_uniform = True
+    density = Density(0.0, 0.0, 0.0, -math.log(2), 0.0)
+
+    def cdf(self, x: Floats) -> Floats:
+        return (x + 1) / 2
+
+    def ppf(self, u: Floats) -> Floats:
+        x = 2 * u
+        x -= 1
+        return x
+
+
+@register("marginal", "beta")
+@dataclass(frozen=True, kw_only=True)
+class Beta(Product):
+    """2·Beta(a, b) - 1 in each coordinate."""
+
+    a: float = parameter(Number(0.1, 10_000), 2.0)
+    b: float = parameter(Number(0.1, 10_000), 2.0)
+
+    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return 2 * rng.beta(self.a, self.b, (n, d)) - 1
+
+    def stratified_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return self.sample(rng, n, d)  # its ppf is too slow to be worth it
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.asarray(special.betainc(self.a, self.b, (x + 1) / 2))
+
+    def ppf(self, u: Floats) -> Floats:
+        return np.asarray(2 * special.betaincinv(self.a, self.b, u) - 1)
+
+    @property
+    def density(self) -> Density | None:
+        left, right = self.a - 1.0, self.b - 1.0
+        if min(left, right) < 0:
+            return None
+        constant = -float(special.betaln(self.a, self.b)) - (self.a + self.b - 1) * math.log(2)
+        mode = (left - right) / (left + right) if left + right else 0.0
+        return Density(left, right, 0.0, constant, mode)
+
+
+@register("marginal", "normal")
+@dataclass(frozen=True, kw_only=True)
+class Normal(Product):
+    """N(0, sigma²) in each coordinate, truncated to the cube."""
+
+    sigma: float = parameter(Number(1e-6, 1e6), 0.5)
+
+    @property
+    def _inside(self) -> float:
+        return math.erf(1 / (self.sigma * math.sqrt(2)))
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.asarray(0.5 + special.erf(x / (self.sigma * math.sqrt(2))) / (2 * self._inside))
+
+    def ppf(self, u: Floats) -> Floats:
+        x = self.sigma * math.sqrt(2) * special.erfinv((2 * u - 1) * self._inside)
+        return np.asarray(np.clip(x, -1, 1))
+
+    @property
+    def density(self) -> Density:
+        constant = -math.log(self.sigma * math.sqrt(2 * math.pi) * self._inside)
+        return Density(0.0, 0.0, self.sigma**-2, constant, 0.0)

@@ -1,0 +1,157 @@
+"""The quantities that need no training set: the Bayes risk and a rule's limit."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nnsim import cost
+from nnsim.arrays import Floats
+from nnsim.model.distributions.distribution import Distribution
+from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.quadrature import BATCHES, Nodes, adaptive, batch_size
+from nnsim.model.distributions.scipy_laws import ScipyMarginal
+from nnsim.model.loss import ZERO_ONE, ClassLoss
+from nnsim.model.rules.votes import Vote
+from nnsim.model.task import Source
+from nnsim.stats.intervals import Estimate, Z, exact, mean_of
+
+_FINEST_ERROR = 1e-5
+_QUADRATURE = 1e-13  # its usual error
+_MOST_NUMBERS = 3e8  # coordinates and probabilities of sampled points
+
+
+class ExactRisks(NamedTuple):
+    bayes: Estimate
+    limit: Estimate
+    excess: Estimate  # limit - bayes, whose errors largely cancel when both are sampled
+
+
+@lru_cache(maxsize=4096)
+def exact_risks(
+    eta: Distribution,
+    d: int,
+    vote: Vote | None,
+    noise: float = 0.0,
+    effort: int = 1,
+    loss: ClassLoss = ZERO_ONE,
+) -> ExactRisks:
+    """Without a vote, the limit is the Bayes risk again. `noise` is that of the training labels.
+
+    Where they are sampled, `effort` multiplies the points.
+    """
+    bayes, limit = risk_batches(eta.theory.with_random_class_sizes(), d, vote, noise, effort, loss)
+    if len(bayes) == 1:
+        return ExactRisks(*(exact(float(value[0])) for value in (bayes, limit, limit - bayes)))
+    # Sobol batches can agree by chance; one point's move within its stratum is an event.
+    size = _batch_size(eta, d) * effort
+    stratum = 2 * size ** (-1 / (eta.coordinates_read or d))
+    change = eta.marginal.largest_weighted_risk
+    if eta.lipschitz is not None:
+        change = min(change, eta.lipschitz * stratum)
+    event = change / (size * BATCHES)
+    return ExactRisks(*(mean_of(means, event) for means in (bayes, limit, limit - bayes)))
+
+
+def effort_for(eta: Distribution, d: int, vote: Vote | None, noise: float, se: float) -> int:
+    """The least at which sampled risks have under a third of this standard error, or 10^-5."""
+    effort, wanted = 1, se / 3 if se > 3 * _FINEST_ERROR else _FINEST_ERROR
+    numbers = BATCHES * _batch_size(eta, d) * (_coordinates_needed(eta, d) + eta.class_count)
+    while eta.theory.refines_exact_risks and 2 * effort * numbers <= _MOST_NUMBERS:
+        error = max(part.se for part in exact_risks(eta, d, vote, noise, effort))
+        if error <= wanted:
+            break
+        effort *= 4 if error > 2 * wanted and 4 * effort * numbers <= _MOST_NUMBERS else 2
+    return effort
+
+
+@lru_cache(maxsize=4096)
+def seconds_of_limits(eta: Distribution, d: int) -> float:
+    """Roughly, of sampling the Bayes risk and a limit, where no quadrature serves."""
+    if not eta.theory.refines_exact_risks or _nodes(eta.theory.with_random_class_sizes(), d):
+        return 0.0
+    needed, read = _coordinates_needed(eta, d), eta.coordinates_read or d
+    # Sobol points lose their edge as the dimension grows.
+    points = BATCHES * _batch_size(eta, d) * 2.0 ** min(needed - 2, 30)
+    points = min(points, _MOST_NUMBERS / (needed + eta.class_count))
+    evaluating = cost.conditional_means(eta.name, points, read * eta.evaluation_steps, 2)
+    return cost.points(eta.marginal.name, points, read) + evaluating
+
+
+@lru_cache(maxsize=4096)
+def risk_batches(
+    eta: Distribution,
+    d: int,
+    vote: Vote | None,
+    noise: float,
+    effort: int = 1,
+    loss: ClassLoss = ZERO_ONE,
+) -> tuple[Floats, Floats]:
+    """The Bayes risk and the limit: one number each, or each batch's mean if they are sampled."""
+    if "marginal" in eta.config_keys:
+        eta = replace(eta, marginal=eta.marginal.of_first(eta.coordinates_read or d))
+    is_usual = loss == ZERO_ONE  # closed forms assume it, and nodes may swap the classes
+    closed = eta.theory.closed_form() if eta.marginal.is_uniform and is_usual else None
+    if closed and (vote is None or (vote.copies_one_label and not noise)):
+        return np.array([closed[0]]), np.array([closed[1 if vote else 0]])
+    target, bayes, excess, nodes = eta.target, [], [], _nodes(eta, d) if is_usual else None
+    if nodes and vote and not vote.has_exact_limit:
+        nodes = None
+    for means, weights in [nodes] if nodes else _sampled_nodes(eta, d, effort):
+        least = loss.bayes_risk(target, means)
+        bayes.append(closed[0] if closed else np.average(least, weights=weights))
+        predicted = vote.limit_prediction(Source(eta, 0, noise).noisy(means)) if vote else means[:0]
+        used = slice(len(predicted))
+        above = target.risk(means[used], predicted) - least[used]
+        excess.append(np.average(above, weights=weights[used]) if vote else 0.0)
+    return np.array(bayes), np.add(bayes, excess)
+
+
+@lru_cache(maxsize=8)
+def _nodes(eta: Distribution, d: int) -> Nodes | None:
+    marginal = eta.marginal
+    # A family's own nodes need smooth quantiles within the cube, which scipy's laws may lack.
+    if not (isinstance(marginal, ScipyMarginal) and eta.theory.nodes_need_the_cube):
+        return eta.theory.nodes(d)
+    if (eta.coordinates_read or d) > 1 or (kinks := eta.theory.kinks()) is None:
+        return None
+    return adaptive(
+        lambda u: eta.conditional_mean(marginal.precise_ppf(u)[:, None]), marginal.cdf(kinks)
+    )
+
+
+def with_numerical_error(estimate: Estimate, known: Estimate, error: float) -> Estimate:
+    """Of an estimate that builds on a `known` value, allowing for that one's quadrature."""
+    error = min(error + _QUADRATURE, abs(known.value))
+    if known.se or not estimate.se or error < estimate.se / 10:
+        return estimate
+    return estimate.plus(Estimate(0.0, error, -Z * error, Z * error))
+
+
+def _coordinates_needed(eta: Distribution, d: int) -> int:
+    return (eta.coordinates_read or d) if eta.marginal.coordinate_law else d
+
+
+def _batch_size(eta: Distribution, d: int) -> int:
+    return min(batch_size(_coordinates_needed(eta, d)), batch_size(2 * eta.class_count))
+
+
+@lru_cache(maxsize=2)
+def _sampled_nodes(eta: Distribution, d: int, effort: int) -> list[Nodes]:
+    """Independent batches, each made in blocks so that only its conditional means are kept."""
+    size, needed, batches = _batch_size(eta, d), _coordinates_needed(eta, d), []
+    for batch in range(BATCHES):
+        if effort == 1 and eta.marginal.coordinate_law:  # these serve every eta
+            blocks: Iterable[Floats] = [_first_points(eta.marginal, needed)[batch][:size]]
+        else:
+            blocks = map(eta.marginal.integration_points(needed, batch), [size] * effort)
+        parts = [(eta.conditional_mean(x), eta.marginal.integration_weights(x)) for x in blocks]
+        batches.append(Nodes(*map(np.concatenate, zip(*parts, strict=True))))
+    return batches
+
+
+@lru_cache(maxsize=2)
+def _first_points(marginal: Marginal, d: int) -> list[Floats]:
+    return [marginal.integration_points(d, batch)(batch_size(d)) for batch in range(BATCHES)]

@@ -1,0 +1,5 @@
+"""Classification rules. Importing a file registers its rules."""
+
+from nnsim.model.rules import cross_validated, kernel, knn, weighted
+
+__all__ = ["cross_validated", "kernel", "knn", "weighted"]
