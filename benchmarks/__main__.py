@@ -20,6 +20,7 @@ from benchmarks import (
     runs,
     search,
     skip,
+    switches,
 )
 
 BENCHMARKS = {
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "estimates": estimates.against_the_clock,
     "marginals": estimates.awkward_marginals,
     "choices": estimates.choices,
+    "switches": switches.switches,
     "erm": erm.main,
     "workers": runs.workers,
     "memory": runs.memory,
