@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -113,6 +114,16 @@ def test_every_option_column_check_and_family_is_documented():
     assert [
         name for known in DEFINITIONS.values() for name in known if f"`{name}`" not in manual
     ] == []
+
+
+def test_the_table_of_reach_is_what_the_stages_say():
+    assert runpy.run_path(str(ROOT / "docs/reach.py"))["table"]() in PAGES["estimators"]
+
+
+@pytest.mark.parametrize("page", ["architecture", "references"])
+def test_the_modules_that_are_named_exist(page):
+    names = re.findall(r"`([\w/]+\.py)`", PAGES[page])
+    assert [name for name in names if not any((ROOT / "nnsim").rglob(name))] == []
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))

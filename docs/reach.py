@@ -1,0 +1,49 @@
+"""Prints the table of reach in estimators.md, from the reasons that the stages themselves give."""
+
+import yaml
+
+from nnsim.config.study import load
+from nnsim.estimation.planner import BY_BALLS, BY_CHANGES, BY_LABEL_SETS
+
+USUAL = {"d": 2, "m": 1000, "k": 3, "eta": "ramp", "engine": "draw"}
+CHANGES = [
+    "eta: ramp",
+    "d: 4",
+    "k: 501",
+    "eta: softmax",
+    "eta: gaussians, d: 50",
+    "eta: gaussians, metric: manhattan",
+    "eta: gaussians, class_sizes: fixed",
+    "marginal: {distribution: cauchy}",
+    "marginal: {family: beta, a: 0.5}",
+    "marginal: sphere, d: 3",
+    "rule: optimal_weights",
+    "rule: distance_weighted",
+    "rule: local_knn",
+    "rule: kernel",
+    "splits: 5",
+    "splits: 5, combine: average",
+]
+PASSES = {
+    "sampled neighbours": BY_LABEL_SETS,
+    "antithetic pairs": BY_CHANGES,
+    "ball masses": BY_BALLS,
+}
+
+
+def line(change: str) -> list[str]:
+    config = USUAL | yaml.safe_load(f"{{{change}}}")
+    if config.get("rule") in ("kernel", "local_knn"):  # they take no k
+        del config["k"]
+    (cell,) = load(config).cells
+    reasons = (stages.why_not(cell.problem) for stages in PASSES.values())
+    return [f"`{change}`", *(f"needs {reason}" if reason else "yes" for reason in reasons)]
+
+
+def table() -> str:
+    lines = [["config", *PASSES], ["---"] * (1 + len(PASSES)), *map(line, CHANGES)]
+    return "\n".join(f"| {' | '.join(one)} |" for one in lines)
+
+
+if __name__ == "__main__":
+    print(table())
