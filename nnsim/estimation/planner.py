@@ -62,9 +62,12 @@ def plan_for(problem: Problem, engine: str) -> Plan:
     """For the config's `engine`, and a problem of the nominal number of test points."""
     may_sample = engine != "draw" and not why_not_skip(problem)
     drawn, sampled = (_one_pass(problem, neighbors) for neighbors in (DRAWN, SAMPLED))
-    if problem.is_regression:
-        options = [sampled] if engine == "skip" else [drawn, sampled] if may_sample else [drawn]
-        best = min(options, key=lambda one: _seconds(problem, one) * _variance(problem, one))
+    if problem.is_regression:  # both have the same test points, so only the later stages count
+        on_sets, on_samples = (
+            _time_to_an_error(problem, one._replace(points=PLAIN)) if may_sample else 0
+            for one in (drawn, sampled)
+        )
+        best = sampled if engine == "skip" or on_samples < on_sets else drawn
         return Plan(best, best)
     if engine == "draw" or problem.folds:  # tuning needs the candidates' errors on the drawn sets
         return Plan(drawn, drawn)
@@ -77,7 +80,7 @@ def plan_for(problem: Problem, engine: str) -> Plan:
     ):
         plain = sampled
     options = [plain, *_weighted_passes(problem)]
-    best = min(options, key=lambda one: _seconds(problem, one) * _variance(problem, one))
+    best = min(options, key=lambda one: _time_to_an_error(problem, one))
     if best == BY_BALLS and may_sample:
         return _with_a_check(problem, _within_budget(problem, best, best._replace(points=PLAIN)))
     if best == plain:
@@ -119,6 +122,10 @@ def _weighted_passes(problem: Problem) -> Iterator[Pass]:
     sampled = BY_LABEL_SETS if BY_FEW_PARTS.why_not(problem) else BY_FEW_PARTS
     options = BY_BALLS, BY_CHANGES if problem.vote else sampled
     yield from (one for one in options if not one.why_not(problem))
+
+
+def _time_to_an_error(problem: Problem, stages: Pass) -> float:
+    return _seconds(problem, stages) * _variance(problem, stages)
 
 
 def _variance(problem: Problem, stages: Pass) -> float:
