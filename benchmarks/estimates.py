@@ -5,7 +5,7 @@ import numpy as np
 import nnsim
 from benchmarks.common import header, measure, repeat, row, target, times
 from nnsim.config.study import load
-from nnsim.estimation.planner import estimator_of
+from nnsim.estimation.passes import estimator_of
 from nnsim.registry import DEFINITIONS
 
 CONFIGS = 100

@@ -3,7 +3,7 @@
 import yaml
 
 from nnsim.config.study import load
-from nnsim.estimation.planner import BY_BALLS, BY_CHANGES, BY_LABEL_SETS
+from nnsim.estimation.passes import BY_BALLS, BY_CHANGES, BY_LABEL_SETS
 
 USUAL = {"d": 2, "m": 1000, "k": 3, "eta": "ramp", "engine": "draw"}
 CHANGES = [

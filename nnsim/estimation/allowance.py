@@ -13,7 +13,7 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.estimation.labels.averaged import MOST_EXACT, plain_sets
 from nnsim.estimation.neighbors.antithetic import FINEST_OFFSET
-from nnsim.estimation.planner import estimator_of
+from nnsim.estimation.passes import estimator_of
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.test_points.kinds import WEIGHTED
 from nnsim.estimation.test_points.lines import line_sampler

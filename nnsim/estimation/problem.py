@@ -89,6 +89,12 @@ class Problem:
         return self.rule
 
     @property
+    def metric_order(self) -> float:
+        """A black box is taken to be about Euclidean."""
+        metric = self.rule.distance_metric
+        return metric.order if metric else 2.0
+
+    @property
     def class_loss(self) -> ClassLoss:
         assert isinstance(self.task.loss, ClassLoss)
         return self.task.loss

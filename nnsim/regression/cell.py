@@ -101,7 +101,7 @@ class RegressionCell(RuleCell):
             return 2 * math.pow(
                 (self.k or self.m) / self.m, 1 / (self.marginal.dimension(self.d) or self.d)
             )
-        p = self.problem.neighbor_rule.metric.order
+        p = self.problem.metric_order
         return neighbor_step(self.marginal, self.d, self.m, self.problem.labels_voting, p)
 
     def refusal(self) -> tuple[str, str] | None:
@@ -129,11 +129,7 @@ class RegressionCell(RuleCell):
             or isinstance(self.noise, Function)
         ):
             return None
-        if (
-            self.splits > 1
-            or self.point is not None
-            or self.problem.neighbor_rule.metric.order != 2
-        ):
+        if self.splits > 1 or self.point is not None or self.problem.metric_order != 2:
             return None
         spread = 8 * self.k / self.m if d == 1 else 16 * d * math.pow(self.k / self.m, 2 / d)
         return self.noise**2 / self.k + c * c * spread

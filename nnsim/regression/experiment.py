@@ -8,7 +8,7 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
-from nnsim.estimation.planner import cost_of, shared_work
+from nnsim.estimation.groups import cost_of, shared_work
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Effort, Experiment, Precision, Trial, register_experiment
 from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS

@@ -11,7 +11,7 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.estimation.allowance import Terms, distance_estimate, excess_estimate, gap_estimate
 from nnsim.estimation.labels.averaged import AVERAGED, is_exact
-from nnsim.estimation.planner import estimator_of
+from nnsim.estimation.passes import estimator_of
 from nnsim.estimation.problem import LARGE_K
 from nnsim.model.exact import ExactRisks, effort_for, exact_risks, with_numerical_error
 from nnsim.model.measures import BalancedError, Measure

@@ -8,7 +8,8 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
-from nnsim.estimation.planner import BY_BALLS, cost_of, shared_work
+from nnsim.estimation.groups import cost_of, shared_work
+from nnsim.estimation.passes import BY_BALLS
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Effort, Experiment, Settled, Trial, register_experiment
 from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS

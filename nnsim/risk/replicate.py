@@ -9,9 +9,9 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.estimation import loop
+from nnsim.estimation.groups import passes_of
 from nnsim.estimation.labels.averaged import plain_sets
 from nnsim.estimation.loop import Outcome, Sizes
-from nnsim.estimation.planner import passes_of
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.test_points.kinds import subsample
 from nnsim.estimation.validation import held_out_answers

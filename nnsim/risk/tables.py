@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nnsim.arrays import Floats
-from nnsim.estimation.planner import estimator_of
+from nnsim.estimation.passes import estimator_of
 from nnsim.experiment import tidy
 from nnsim.experiment.common import CHECKS
 from nnsim.experiment.schema import Description

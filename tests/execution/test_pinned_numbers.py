@@ -11,7 +11,7 @@ import pandas as pd
 import yaml
 
 from nnsim.config.study import load
-from nnsim.estimation.planner import estimator_of
+from nnsim.estimation.passes import estimator_of
 from nnsim.version import NUMERICAL_VERSION
 from tests.helpers import ROOT, mixture
 

@@ -53,7 +53,7 @@ class BallMasses(NeighborStage):
     ) -> Iterator[tuple[int, Found]]:
         problem, x = problems[0], sample.test.x
         rng, marginal = sample.streams.of("balls", stages.points), problem.marginal
-        p, k = problem.neighbor_rule.metric.order, problem.labels_voting
+        p, k = problem.metric_order, problem.labels_voting
         if isinstance(marginal, MixtureMarginal):
             found = BallsAround(sample, MixtureBalls(marginal, x, p, k))
         else:
@@ -69,7 +69,7 @@ class BallMasses(NeighborStage):
     def guess(self, problem: Problem, x: Floats) -> Floats:
         """With eta at the middle of the part of the ball's box that is in the support."""
         eta, d, k = problem.eta, problem.d, problem.labels_voting
-        step = neighbor_step(eta.marginal, d, problem.m, k, problem.neighbor_rule.metric.order)
+        step = neighbor_step(eta.marginal, d, problem.m, k, problem.metric_order)
         radius = 1.3 * math.sqrt(d) * step
         low, high = ((x + side * radius).clip(*eta.marginal.support) for side in (-1, 1))
         truth = eta.target.probabilities(eta.conditional_mean(x))
@@ -90,7 +90,7 @@ class BallMasses(NeighborStage):
         marginal, d, eta, vote = problem.marginal, problem.d, problem.eta, problem.vote
         if isinstance(marginal, MixtureMarginal):
             is_normal = all(law.name == "norm" for law in marginal.laws)
-            are_boxes = problem.neighbor_rule.metric.order == math.inf or not is_normal
+            are_boxes = problem.metric_order == math.inf or not is_normal
             each = cost.ball_masses(d, len(marginal.components), is_normal, are_boxes)
         else:
             nodes = cubature.nodes_per_ball(d)

@@ -77,7 +77,7 @@ DRAWN = Drawn()
 def search_cost(problems: Sequence[Problem], queries: int) -> Cost:
     first, sizes = problems[0], {one.part_size for one in problems}
     d, k = first.d, max(one.neighbor_rule.k for one in problems)
-    seconds = cost.search(queries, max(sizes), d, k, first.neighbor_rule.metric.order)
+    seconds = cost.search(queries, max(sizes), d, k, first.metric_order)
     seconds *= 1 if first.marginal.is_uniform else cost.UNEVEN
     seconds += len(sizes) * cost.sorted_neighbors(queries, k)
     kept = min(max(sizes), queries * k + cost.block_size(d))

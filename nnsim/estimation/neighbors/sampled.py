@@ -114,7 +114,7 @@ class Sampled(NeighborStage):
     def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
         first, count = problems[0], stages.count_for(problems[0])
         d, k = first.d, max(one.neighbor_rule.k for one in problems)
-        p, sizes = first.neighbor_rule.metric.order, {one.part_size for one in problems}
+        p, sizes = first.metric_order, {one.part_size for one in problems}
         seconds = count * sum(sampling_seconds(m, d, k, p, first.marginal) for m in sizes)
         if stages.points.is_weighted and first.marginal.density and not first.marginal.is_uniform:
             design = WEIGHTED.key(first, stages)

@@ -66,10 +66,9 @@ class Weighted(TestPointStage):
     def key(self, problem: Problem, stages: Pass) -> Design | Proposal:
         """All that the points depend on."""
         eta, d, m, k = problem.eta, problem.d, problem.m, problem.labels_voting
-        metric, loss = problem.rule.distance_metric, problem.task.loss
-        p = metric.order if metric else 2.0
+        p, loss = problem.metric_order, problem.task.loss
         if problem.is_regression:  # cells with about the same k share their test points
-            return Design(eta, loss, d, m, 64 ** int(math.log(k + 0.5, 64)), p, at_large_k=False)
+            return Design(eta, loss, d, m, rough_k(problem), p, at_large_k=False)
         if not stages.neighbors.finds_changes:
             return Design(eta, loss, d, m, k, p, at_large_k=k > LARGE_K or not problem.vote)
         if _needs_lines(eta, d, m, k, p):
@@ -120,6 +119,10 @@ class Weighted(TestPointStage):
 
 
 PLAIN, GIVEN, WEIGHTED = Plain(), Given(), Weighted()
+
+
+def rough_k(problem: Problem) -> int:
+    return int(64 ** int(math.log(problem.labels_voting + 0.5, 64)))
 
 
 @lru_cache(maxsize=4096)

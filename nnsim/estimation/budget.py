@@ -1,0 +1,106 @@
+"""How many test points each pass of a plan gets, as a multiple of `test_points`."""
+
+from dataclasses import replace
+
+from nnsim.estimation import loop
+from nnsim.estimation.neighbors.drawn import DRAWN
+from nnsim.estimation.passes import BY_BALLS, BY_FEW_PARTS, by_whole_votes
+from nnsim.estimation.problem import LARGE_K, Problem
+from nnsim.estimation.stages import NOMINAL_TEST_POINTS, Pass, Plan
+from nnsim.estimation.test_points.kinds import PLAIN, WEIGHTED
+from nnsim.estimation.test_points.lines import Design
+from nnsim.model.distributions.components import MixtureMarginal, as_mixture
+
+_MULTIPLES = [2.0**power for power in range(3, -11, -1)]
+_PLAIN_SECONDS, _MOST_SECONDS = 0.01, 0.15  # of a replicate, where test points are costly
+_CHECKING, _MOST_CHECKED = 0.05, 500  # the share of a replicate's time; and test points
+MANY_LABELS = 30
+
+
+def seconds_of(problem: Problem, stages: Pass) -> float:
+    """Asking for the training error must not change the other columns, so its cost is left out."""
+    return loop.cost_of(
+        [replace(problem, train_error=False)], {0: stages}, problem.needs_two_sets
+    ).seconds
+
+
+def _further_seconds(problem: Problem, stages: Pass) -> float:
+    """The seconds that a further `multiple` of its test points adds."""
+    once, twice = (seconds_of(problem, stages._replace(multiple=n)) for n in (1, 2))
+    return twice - once
+
+
+def _multiple(wanted: float, most: float = 8, least: float = 1 / 64) -> float:
+    allowed = [one for one in _MULTIPLES if least <= one <= most]
+    return next((one for one in allowed if one <= wanted), allowed[-1])
+
+
+def _is_costly(problem: Problem, estimate: Pass) -> bool:
+    """Whether a test point costs so much that a replicate must make do with fewer."""
+    by_tree = as_mixture(problem.marginal, problem.d) is not None
+    return by_tree or estimate == BY_BALLS or not problem.vote or problem.vote.k > LARGE_K
+
+
+def alone(problem: Problem, plain: Pass) -> Plan:
+    """Where the plain test points give the estimate too."""
+    if plain.neighbors != DRAWN and _is_costly(problem, plain):
+        affordable = _MOST_SECONDS / _further_seconds(problem, plain)
+        plain = plain._replace(multiple=_multiple(affordable, most=1))
+    return Plan(plain, plain)
+
+
+def within_budget(problem: Problem, estimate: Pass, plain: Pass) -> Plan:
+    each = _further_seconds(problem, estimate)
+    if not _is_costly(problem, estimate):
+        if plain.neighbors == DRAWN:
+            # As much time as the drawn sets take, or up to five times that for as many test points.
+            affordable = seconds_of(problem, plain) / seconds_of(problem, estimate)
+            multiple = _multiple(max(affordable, min(5 * affordable, 1)), least=1 / 32)
+        else:  # lines cost much to set up, so they get more test points
+            is_on_lines = isinstance(WEIGHTED.key(problem, estimate), Design)
+            multiple = _multiple(
+                4 * MANY_LABELS / problem.labels_voting, 4 if is_on_lines else 1, 1
+            )
+        return Plan(estimate._replace(multiple=multiple), plain)
+    # Most measures come from the plain test points alone.
+    is_measured = any(not one.needs_two_sets for one in problem.measures)
+    wanted = _PLAIN_SECONDS * (2 if is_measured else 1) / _further_seconds(problem, plain)
+    least = 1 / 64 if BY_FEW_PARTS.why_not(problem) else 1 / 1024
+    plain = plain._replace(multiple=_multiple(wanted, 1, least))
+    # The weighted ones get at least as long as the rest takes.
+    rest = seconds_of(problem, plain) + seconds_of(problem, estimate._replace(multiple=1 / 32))
+    seconds = _MOST_SECONDS if _is_hard(problem, estimate) else max(each, rest)
+    if estimate == BY_BALLS and _has_jumps(problem):  # so that the error grows by small steps
+        seconds = max(seconds, each * min(5 * LARGE_K / problem.labels_voting, 4))
+    seconds = min(seconds, _MOST_SECONDS)
+    return Plan(estimate._replace(multiple=_multiple(seconds / each, least=1 / 32)), plain)
+
+
+def _has_jumps(problem: Problem) -> bool:
+    """Cubature follows them less well than sampled neighbours do."""
+    is_cubature = not isinstance(problem.marginal, MixtureMarginal)
+    return (
+        is_cubature
+        and bool(problem.vote)
+        and problem.eta.geometry.steepest_slope(problem.d) is None
+    )
+
+
+def _is_hard(problem: Problem, estimate: Pass) -> bool:
+    """Beyond two normals, a large k's risk may gather in thin regions, and need more points."""
+    mixture = problem.marginal
+    if estimate != BY_BALLS:
+        return estimate == BY_FEW_PARTS
+    if not isinstance(mixture, MixtureMarginal) or problem.labels_voting <= LARGE_K:
+        return False
+    return len(mixture.components) > 2 or any(law.name != "norm" for law in mixture.laws)
+
+
+def with_a_check(problem: Problem, plan: Plan) -> Plan:
+    """Where no training set is drawn, sampled neighbours check the balls if that is affordable."""
+    checking = by_whole_votes(problem)
+    each = _further_seconds(problem, checking._replace(points=PLAIN)) / NOMINAL_TEST_POINTS
+    seconds = seconds_of(problem, plan.estimate) + seconds_of(problem, plan.plain)
+    if (points := int(min(_CHECKING * seconds / each, _MOST_CHECKED))) < 2:
+        return plan
+    return plan._replace(checking=checking._replace(multiple=points / NOMINAL_TEST_POINTS))
