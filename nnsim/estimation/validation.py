@@ -49,14 +49,11 @@ def held_out_answers(
             for i, problem in own.items():
                 yield i, training, np.concatenate(list(_refitted(problem, training, sample)))
             continue
-        own = {i: _fitted_to(one, fitting_size(m, first.folds)) for i, one in own.items()}
-        ks, at_training = (
-            {i: one.neighbor_rule.k for i, one in own.items()},
-            replace(sample, test=training),
-        )
-        search = held_out_neighbors(
-            training, first.folds, max(ks.values()), first.rule.metric.order
-        )
+        folds = next(iter(own.values())).folds  # for leave-one-out it depends on m
+        own = {i: _fitted_to(one, fitting_size(m, folds)) for i, one in own.items()}
+        ks = {i: one.neighbor_rule.k for i, one in own.items()}
+        search = held_out_neighbors(training, folds, max(ks.values()), first.metric_order)
+        at_training = replace(sample, test=training)
         for i, found in for_each_k(Neighbors(at_training, training.x, search), ks, m):
             stages, rng = as_drawn(own[i]), streams.of("held out")
             totals = stages.labels[0].add(own[i], stages, found, rng)

@@ -110,3 +110,12 @@ def test_the_best_fixed_candidate_goes_by_rank_by():
     config = SMALL | {"m": 30, "eta": {"family": "gaussians", "prior": 0.05}, "replicates": 30}
     by_risk, balanced = (results(**config, rank_by=by).tuned for by in ("risk", "balanced_error"))
     assert (by_risk.best_fixed[0] != "k=1", balanced.best_fixed[0]) == (True, "k=1")
+
+
+@pytest.mark.parametrize("problem", [{"eta": "ramp"}, {"experiment": "regression", "f": "x1^2"}])
+def test_leave_one_out_ignores_the_other_sizes_of_the_grid(problem):
+    config = {"d": 2, "m": [20, 60], "k": [1, 15], "tune_over": "k", "folds": "loo"}
+    study = load(config | {"test_points": 20} | problem)
+    together = study.experiment.run_replicate(study.cells, 0)
+    for cell, row in zip(study.cells, together, strict=True):
+        np.testing.assert_array_equal(row, study.experiment.run_replicate([cell], 0)[0])
