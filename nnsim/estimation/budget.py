@@ -18,7 +18,7 @@ MANY_LABELS = 30
 
 
 def seconds_of(problem: Problem, stages: Pass) -> float:
-    """Asking for the training error must not change the other columns, so its cost is left out."""
+    """The training error's cost is left out, so that asking for it takes no test points away."""
     return loop.cost_of(
         [replace(problem, train_error=False)], {0: stages}, problem.needs_two_sets
     ).seconds

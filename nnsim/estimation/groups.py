@@ -1,5 +1,10 @@
-"""Problems that run together: which those are, their passes, and what they cost."""
+"""Problems that run together: which those are, their passes, and what they cost.
 
+A group shares its settings and whatever `shared_work` lists. Its m, k, eta and number of folds
+may differ.
+"""
+
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
@@ -7,9 +12,9 @@ import numpy as np
 
 from nnsim.cost import Cost
 from nnsim.estimation import loop
-from nnsim.estimation.labels.averaged import AVERAGED
 from nnsim.estimation.neighbors.drawn import DRAWN, search_cost
 from nnsim.estimation.problem import Problem
+from nnsim.estimation.stages import Pass
 from nnsim.estimation.test_points.kinds import PLAIN
 from nnsim.model.rules.rule import NeighborRule
 
@@ -33,18 +38,17 @@ def shared_work(problem: Problem) -> Hashable:
 
 
 def passes_of(problems: Sequence[Problem]) -> Iterator[tuple[loop.Passes, bool]]:
-    """Those of one replicate, each with whether it needs two training sets."""
-    plans, two_sets = dict(enumerate(one.plan for one in problems)), problems[0].needs_two_sets
-    # An estimate that gives whole votes, and not just their changes, measures instability too.
-    gives_votes = {i for i, plan in plans.items() if plan.estimate.labels != (AVERAGED,)}
-    separate = {i for i, plan in plans.items() if plan.estimate != plan.plain}
-    for chosen, needs_two in (
-        (plans.keys() - (separate & gives_votes), two_sets),
-        (separate & gives_votes, False),
-    ):
-        yield {i: plans[i].plain for i in sorted(chosen)}, needs_two
-    for chosen, needs_two in (separate & gives_votes, two_sets), (separate - gives_votes, False):
-        yield {i: plans[i].estimate for i in sorted(chosen)}, needs_two
+    """Those of one replicate, in lots that each need one training set, or two."""
+    lots: dict[tuple[str, bool], dict[int, Pass]] = defaultdict(dict)
+    for position, problem in enumerate(problems):
+        plan, two_sets = problem.plan, problem.needs_two_sets
+        if plan.estimate != plan.plain:
+            # If it gives whole votes, and not just their changes, it measures instability too.
+            gives_votes = not plan.estimate.neighbors.finds_changes
+            lots["estimate", two_sets and gives_votes][position] = plan.estimate
+            two_sets = two_sets and not gives_votes
+        lots["plain", two_sets][position] = plan.plain
+    return ((passes, two_sets) for (_, two_sets), passes in lots.items())
 
 
 def cost_of(problems: Sequence[Problem]) -> Cost:
@@ -61,7 +65,8 @@ def cost_of(problems: Sequence[Problem]) -> Cost:
     if first.folds and isinstance(first.rule, NeighborRule) and first.parts.number == 1:
         costs.append(search_cost(problems, held_out))
     elif first.folds:  # each fold is fitted anew
-        folds = [replace(one, given_test_points=held_out // one.folds + 1) for one in problems]
-        one_fold = loop.cost_of(folds, {i: one.plan.plain for i, one in enumerate(folds)})
-        costs.append(one_fold._replace(seconds=one_fold.seconds * first.folds))
+        for one in problems:
+            fold = replace(one, given_test_points=one.m // one.folds + 1)
+            each = loop.cost_of([fold], {0: one.plan.plain})
+            costs.append(each._replace(seconds=each.seconds * one.folds))
     return Cost(sum(one.seconds for one in costs), float(np.max([one.memory for one in costs])))

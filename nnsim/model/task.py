@@ -15,7 +15,7 @@ from nnsim.search.points import Points
 
 
 class Source(NamedTuple):
-    """m training points from a population. Label noise is applied here, and nowhere else."""
+    """m training points from a population. Only this class knows what label noise does."""
 
     population: Distribution
     m: int

@@ -107,15 +107,19 @@ def _of_the_estimate(problem: Problem, outcome: Outcome, count: int) -> dict[str
     else:
         terms = _drawn_regrets(problem, outcome)[None]
     if not plan.weighted:
-        return dict(zip(Row._fields, Sizes.of(terms), strict=False))
-    sizes = Sizes.of(outcome.weighted(terms.sum(axis=0) / len(terms), count))
+        return _sizes(terms)
     limit = math.nan if answers.limit is None else answers.limit
-    return dict(zip(Row._fields, sizes, strict=False)) | {
+    return _sizes(outcome.weighted(terms.sum(axis=0) / len(terms), count)) | {
         "limit_excess": float(np.sum(limit * outcome.weights)) / count,
         "mean_weight": float(outcome.weights.sum()) / count,
         "last_correction": float(np.sum(answers.last_correction * outcome.weights)) / count,
         "by_neighbors": _by_neighbors(problem, outcome) / count if plan.checking else math.nan,
     }
+
+
+def _sizes(terms: Floats) -> dict[str, float]:
+    mean, mean_size, root_mean_square = Sizes.of(terms)
+    return {"gap": mean, "mean_size": mean_size, "root_mean_square": root_mean_square}
 
 
 def _by_neighbors(problem: Problem, outcome: Outcome) -> float:
