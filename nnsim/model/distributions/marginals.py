@@ -12,10 +12,10 @@ from scipy import special
 from nnsim.arrays import Floats, Ints
 from nnsim.cost import block_size
 from nnsim.model.distributions.anchored import AnchoredPoints
-from nnsim.model.distributions.quadrature import MOST_SOBOL_DIMENSIONS, Univariate, sobol_sequence
+from nnsim.model.distributions.marginal_numerics import Integration, Irregularities
+from nnsim.model.distributions.quadrature import Univariate
 from nnsim.parameters import Number
 from nnsim.registry import Family, parameter, register
-from nnsim.stats.streams import fixed
 
 
 class Density(NamedTuple):
@@ -52,7 +52,7 @@ class Density(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Marginal(Family):
+class Marginal(Family, Integration, Irregularities):
     """The distribution of X. Only `sample` is required; the rest say what more it can do."""
 
     @abstractmethod
@@ -114,10 +114,6 @@ class Marginal(Family):
         """Given if just so many first coordinates are uniform, and the others are 0."""
         return None
 
-    def of_first(self, count: int) -> "Marginal":
-        """A simpler marginal, if there is one, whose first coordinates have the same law."""
-        return self
-
     def stratified_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         """Like `sample`, but the points may avoid each other, so that means over them vary less."""
         return self.sample(rng, n, d)
@@ -137,56 +133,9 @@ class Marginal(Family):
         """In place of `reader` where there is a `fixed_size`: it gives each point's stratum too."""
         raise TypeError(f"{self} has no strata of fixed sizes")
 
-    def integration_points(self, d: int, batch: int) -> Callable[[int], Floats]:
-        """The same for a Bayes risk: quasi-Monte Carlo points if it can, whatever the seed."""
-        if d <= MOST_SOBOL_DIMENSIONS and (law := self.coordinate_law):
-            sobol = sobol_sequence(d, batch)
-            return lambda n: law.ppf(sobol(n))
-        rng = fixed("limits", self, d, batch)
-        return lambda n: self.sample(rng, n, d)
-
-    def integration_weights(self, x: Floats) -> Floats:
-        """The importance weights of those points."""
-        return np.broadcast_to(1.0, len(x))
-
-    @property
-    def largest_weighted_risk(self) -> float:
-        """Roughly, the most that one of them adds to a Bayes risk or a limit."""
-        return 0.5
-
-    def has_mean(self, d: int) -> bool:
-        """Without one, the mean distance to a neighbour is infinite."""
-        return True
-
     def refusal(self) -> str | None:
         """Why nnsim cannot compute with it, although it exists."""
         return None
-
-    def precise_ppf(self, u: Floats) -> Floats:
-        """Of the `coordinate_law`, with all its digits, for quadrature."""
-        assert self.coordinate_law
-        return self.coordinate_law.ppf(u)
-
-    @property
-    def quadrature_error(self) -> float:
-        """What those quantiles may still add to the error of an integral."""
-        return 0.0
-
-    def numerical_error(self, m: float) -> float:
-        """The share of test points whose m training points are lost to rounding, or to a table."""
-        return 0.0
-
-    def tail_length(self, far: float, near: float) -> float:
-        """At d = 1: the length between these two tail probabilities, both tails together."""
-        return 0.0
-
-    def atoms(self, d: int) -> float:
-        """The number of places where a point can be, if they are equally likely and finite."""
-        return math.inf
-
-    def repeats(self, d: int) -> float:
-        """The share of points that rounding puts on the very same spot."""
-        return 0.0
 
 
 def in_fixed_blocks(draw: Callable[[int], Floats], d: int) -> Callable[[int], Floats]:
