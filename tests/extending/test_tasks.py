@@ -43,6 +43,7 @@ def assert_agrees(config, losses, least):
 
 
 @pytest.mark.parametrize("engine", ["draw", "skip"])
+@pytest.mark.long
 def test_a_new_loss(engine):
     define("new_loss")
     truth, labels = neighbor_labels()
@@ -64,6 +65,7 @@ def test_a_new_loss_gets_importance_sampling_at_its_own_boundary():
 
 
 @pytest.mark.parametrize(("engine", "m_target"), [("draw", 0), ("skip", 0), ("auto", 20)])
+@pytest.mark.long
 def test_another_test_population_and_a_second_source(engine, m_target):
     def training(rng, shape):
         return np.where(np.arange(M) < m_target, to_the_right(rng, shape), uniform(rng, shape))
@@ -76,6 +78,7 @@ def test_another_test_population_and_a_second_source(engine, m_target):
 
 
 @pytest.mark.parametrize("engine", ["draw", "skip"])
+@pytest.mark.long
 def test_a_rule_that_reads_labels(engine):
     def says_1(labels):
         lead = 0
