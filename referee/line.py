@@ -79,7 +79,7 @@ class Line:
         weights = density * _WEIGHTS * (high - low)[:, None] / 2
         exact, total = self._component_masses(low, high).sum(axis=-1), weights.sum(axis=1)
         # The CDFs are right even beside a pole of the density, unless the interval is very short.
-        by_cdf = (np.maximum(exact, total) > _SHORT) & (total > 0)
+        by_cdf = (exact > _SHORT) & (total > 0)
         weights[by_cdf] *= (exact[by_cdf] / total[by_cdf])[:, None]
         return weights, truth
 

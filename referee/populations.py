@@ -86,7 +86,9 @@ class Population:
         return np.stack(logs, axis=-1) + np.log(self.weights)
 
     def density(self, x: np.ndarray) -> np.ndarray:
-        return np.exp(self._log_parts(x).clip(max=700)).sum(axis=-1)
+        """It is 0 on a pole, which a point may round to, but which holds no mass."""
+        logs = self._log_parts(x)
+        return np.exp(np.where(logs < 600, logs, -np.inf)).sum(axis=-1)
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         """Of each class, on a last axis."""
