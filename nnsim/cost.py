@@ -41,6 +41,11 @@ def points(marginal: str, count: float, d: int) -> float:
     return count * (d * _DRAWING.get(marginal, _DRAWING_OTHERS) + 4) * _NS
 
 
+def sobol_points(marginal: str, count: float, d: int, quantiles: int) -> float:
+    """With so many of their coordinates from the marginal's quantiles."""
+    return 2 * points(marginal, count, d) + count * quantiles * 900 * (marginal == "beta") * _NS
+
+
 def conditional_means(eta: str, count: float, coordinates: int, classes: int) -> float:
     each = _EVALUATING.get(eta, _EVALUATING_OTHERS) * (coordinates + 2 * (classes - 2))
     return count * (10 + each) * _NS
@@ -49,6 +54,16 @@ def conditional_means(eta: str, count: float, coordinates: int, classes: int) ->
 def votes(count: float, k: int, classes: int, is_exact: bool) -> float:
     """Of averaging the labels out: by the Poisson-binomial recursion, or a telescoping sum."""
     return count * (k * (5 + k / 3) if is_exact else k * (15 + 8 * classes)) * _NS
+
+
+def label_sets(queries: float, neighbors: float, classes: int, do_parts_vote: bool) -> float:
+    """Of drawing many sets of labels. A query counts once for each part."""
+    each = classes * (350 if do_parts_vote else 200)
+    return (queries * each + neighbors * (8 + 4 * classes)) * _NS
+
+
+def weighted_moments(neighbors: float) -> float:
+    return neighbors * 8 * _NS
 
 
 def _distance(d: int, p: float) -> float:
@@ -68,11 +83,53 @@ def searches(n: int, count: int, d: int, k: int, p: float, seen: int = 0) -> dic
         + entering * heaps,
         "select": n * (20_000 + count * (1 + 0.6 * distance) + 25 * k),
     }
+    if not seen and count >= k:
+        nanoseconds["threshold"] = _by_threshold(n, count, d, k, p)
     if d <= 6:
         visits = 10 * math.pow(2.3, d - 1) * math.pow(k, 0.6)
         near_first = min(entering, _entering(n, 2 * k, k)) * heaps
         nanoseconds["grid"] = count * (6 + 3 * d * d) + n * visits * distance + near_first
     return {name: value * _NS for name, value in nanoseconds.items()}
+
+
+def _by_threshold(n: int, m: int, d: int, k: int, p: float) -> float:
+    measured = 1.1 * k + 2
+    if p not in (1, 2, 3, 4, math.inf):  # it rules points out by the next of those norms
+        measured = min(measured * math.exp(min(0.25 * d, 50)), m)
+    each = 150 + measured * (22 + 0.8 * _distance(d, p)) + k * k / 20
+    return m * d + n * each + min(_scoring(n, m, d), _scoring_leaves(n, m, d, k))
+
+
+def _scoring(n: int, m: float, d: int) -> float:
+    return n * m * (0.3 + 0.06 * d)
+
+
+def _scoring_leaves(n: int, m: int, d: int, k: int) -> float:
+    """Of sorting the points into a k-d tree's leaves, and scoring those that the ball meets."""
+    leaves = math.exp(min(d * math.log(1.2 * (k / 16) ** (1 / d) + 0.8), 50)) + k / 8 + 6
+    return 7 * m * math.log2(m) + n * 100 + _scoring(n, 20 * leaves + m / 12, d)
+
+
+def sorts_into_leaves(n: int, m: int, d: int, k: int) -> bool:
+    return _scoring_leaves(n, m, d, k) < _scoring(n, m, d)
+
+
+def search_of_sets(n: int, m: int, d: int, k: int, p: float) -> float:
+    """For each of many training sets, with n queries each."""
+    return min(_by_threshold(n, m, d, k, p) * _NS, _set_by_set(n, m, d, k, p))
+
+
+def all_weights(n: int, m: int, d: int, p: float) -> float:
+    """The same for a rule that weighs every point."""
+    return (20_000 + n * m * (8 + 0.5 * _distance(d, p))) * _NS
+
+
+def searches_as_a_stack(n: int, m: int, d: int, k: int, p: float) -> bool:
+    return _by_threshold(n, m, d, k, p) * _NS < _set_by_set(n, m, d, k, p)
+
+
+def _set_by_set(n: int, m: int, d: int, k: int, p: float) -> float:
+    return CALLS / 2 + min(searches(n, m, d, k, p).values()) + sorted_neighbors(n, k) / 2
 
 
 def _entering(n: int, m: int, k: int) -> float:

@@ -31,7 +31,7 @@ def distance(a: Floats, b: Floats, p: float) -> float:
 
 
 @inlined
-def _worse(distance: float, index: int, other_distance: float, other_index: int) -> bool:
+def is_worse(distance: float, index: int, other_distance: float, other_index: int) -> bool:
     return (distance > other_distance) | ((distance == other_distance) & (index > other_index))
 
 
@@ -40,8 +40,8 @@ def replace_worst(distances: Floats, indices: Ints, size: int, distance: float, 
     hole, child = 0, 1
     while child < size:
         other = min(child + 1, size - 1)
-        child += _worse(distances[other], indices[other], distances[child], indices[child])
-        if not _worse(distances[child], indices[child], distance, index):
+        child += is_worse(distances[other], indices[other], distances[child], indices[child])
+        if not is_worse(distances[child], indices[child], distance, index):
             break
         distances[hole], indices[hole] = distances[child], indices[child]
         hole, child = child, 2 * child + 1
@@ -50,7 +50,7 @@ def replace_worst(distances: Floats, indices: Ints, size: int, distance: float, 
 
 @inlined
 def offer(distances: Floats, indices: Ints, distance: float, index: int) -> None:
-    if distance <= distances[0] and _worse(distances[0], indices[0], distance, index):
+    if distance <= distances[0] and is_worse(distances[0], indices[0], distance, index):
         replace_worst(distances, indices, len(distances), distance, index)
 
 
@@ -58,7 +58,7 @@ def offer(distances: Floats, indices: Ints, distance: float, index: int) -> None
 def _reverse_if_sorted(distances: Floats, indices: Ints) -> bool:
     last = len(distances) - 1
     for i in range(last):
-        if _worse(distances[i + 1], indices[i + 1], distances[i], indices[i]):
+        if is_worse(distances[i + 1], indices[i + 1], distances[i], indices[i]):
             return False
     for i in range(len(distances) // 2):
         distances[i], distances[last - i] = distances[last - i], distances[i]

@@ -80,6 +80,10 @@ def _lowest_bit(_: object, mask: types.Type) -> Definition:
     return mask(mask), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))
 
 
+def _bit_count(_: object, mask: types.Type) -> Definition:
+    return mask(mask), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
 def _mask(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     bits = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(WIDTH))
     return builder.zext(bits, ir.IntType(64))
@@ -90,8 +94,10 @@ store = intrinsic(_store)
 splat = intrinsic(_splat)
 multiply_add = intrinsic(_multiply_add)
 lowest_bit = intrinsic(_lowest_bit)
+bit_count = intrinsic(_bit_count)
 at_most = _binary(types.int64, _mask)  # one bit per lane
 add = _binary(_LANES, lambda builder, a, b: builder.fadd(a, b))
+multiply = _binary(_LANES, lambda builder, a, b: builder.fmul(a, b))
 apart = _binary(_LANES, lambda builder, a, b: _call(builder, "fabs", builder.fsub(a, b)))
 minimum = _binary(
     _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)

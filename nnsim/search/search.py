@@ -58,6 +58,38 @@ class Search:
         return Nearest(self._pool, indices, distances)
 
 
+def nearest_in_each_set(queries: Floats, sets: Points, k: int, p: float) -> Nearest:
+    """`queries` is (set, query, coordinate), and `sets` lists equal sets one after another."""
+    (count, n, d), m = queries.shape, len(sets.x) // len(queries)
+    if cost.searches_as_a_stack(n, m, d, k, p):
+        from nnsim.search.threshold import in_each_set
+
+        distances, rows = in_each_set(queries, sets.x.reshape(count, m, d), k, p)
+    else:
+        distances, rows = np.empty((count, n, k)), np.empty((count, n, k), np.int64)
+        for number in range(count):
+            # Each point carries its row in the place of its uniform number.
+            own, search = slice(number * m, (number + 1) * m), Search(queries[number], k, p)
+            search.add(Points(sets.x[own], np.arange(own.start, own.stop, dtype=float)))
+            points, positions, distances[number] = search.nearest()
+            rows[number] = points.uniforms[positions]
+    rows = rows.reshape(-1, k)
+    if n * k < m:  # most points are nobody's neighbour
+        used, rows = _renumber(rows, count * m)
+        sets = sets.take(used)
+    return Nearest(sets, rows, distances.reshape(-1, k))
+
+
+def everything_in_each_set(queries: Floats, sets: Points, p: float) -> Nearest:
+    """The same with every point of a set as a neighbour, in no order."""
+    from scipy.spatial.distance import cdist
+
+    count, n, d = queries.shape
+    pairs = zip(queries, sets.x.reshape(count, -1, d), strict=True)
+    distances = np.concatenate([cdist(own, x, "minkowski", p=p) for own, x in pairs])
+    return Nearest(sets, np.arange(len(sets.x)).reshape(count, -1).repeat(n, axis=0), distances)
+
+
 def narrow(neighbors: Nearest, queries: int, k: int) -> Nearest:
     """Exactly what a search for only the first queries and the first k would have found."""
     if neighbors.rows.shape == (queries, k):

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from nnsim.search import grid, screen, select
+from nnsim import cost
+from nnsim.search import grid, screen, select, threshold
 from nnsim.search.heap import sort_heaps
 from nnsim.search.points import Points
 from nnsim.search.search import Search, narrow
@@ -59,6 +60,28 @@ def test_the_true_neighbours_and_the_earliest_of_equals(
     np.testing.assert_allclose(np.take_along_axis(truth, indices, 1), distances, rtol=1e-13)
     if p in (1, 2, math.inf) and {shape, query_shape or shape} <= {"lattice", "one point", "cube"}:
         np.testing.assert_array_equal(indices, truth.argsort(kind="stable")[:, :k])
+
+
+@pytest.mark.parametrize("with_leaves", [False, True])
+@given(
+    shape=st.sampled_from(list(SHAPES)),
+    query_shape=st.sampled_from([None, *SHAPES]),
+    d=st.integers(1, 6),
+    m=st.integers(1, 1500),
+    k=st.sampled_from([1, 2, 7, 60]),
+    p=st.sampled_from([2, 2, 1, math.inf, 1.5, 3, 7]),
+    seed=st.integers(0, 99),
+)
+def test_the_same_in_each_of_a_stack_of_sets(with_leaves, shape, query_shape, d, m, k, p, seed):
+    rng, k = np.random.default_rng(seed), min(k, m)
+    sets, queries = SHAPES[shape](rng, (2, m, d)), SHAPES[query_shape or shape](rng, (2, 20, d))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cost, "sorts_into_leaves", lambda *sizes: with_leaves)
+        distances, rows = threshold.in_each_set(queries, sets, k, p)
+    for number in 0, 1:
+        expected = nearest(select.search, queries[number], sets[number], k, p)
+        np.testing.assert_array_equal(distances[number], expected[0])
+        np.testing.assert_array_equal(rows[number], number * m + expected[1])
 
 
 @SEARCHES
