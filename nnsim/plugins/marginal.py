@@ -11,6 +11,7 @@ from nnsim.errors import ConfigError, NnsimError, PluginError
 from nnsim.model.distributions.marginals import Marginal, in_fixed_blocks
 from nnsim.model.distributions.quadrature import batch_size
 from nnsim.plugins.base import Plugged
+from nnsim.search.points import Points
 from nnsim.stats.streams import fixed
 
 
@@ -33,6 +34,9 @@ class PluginMarginal(Plugged, Marginal):
     def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
         """Each block is shuffled, so that its start is a fair sample even if it came sorted."""
         return in_fixed_blocks(lambda size: rng.permutation(self.sample(rng, size, d)), d)
+
+    def training_sets(self, rng: np.random.Generator, count: int, m: int, d: int) -> Points:
+        return Points(self.reader(rng, d)(count * m), rng.random(count * m))
 
     def on_cube(self, d: int) -> bool:
         return _largest_probed_coordinate(self, d) <= 1

@@ -12,12 +12,17 @@ from scipy import special
 
 from nnsim.arrays import Floats, Ints
 from nnsim.model.distributions.marginals import Marginal, in_fixed_blocks, in_random_order
-from nnsim.model.distributions.quadrature import MOST_SOBOL_DIMENSIONS, sobol_sequence
+from nnsim.model.distributions.quadrature import (
+    MOST_SOBOL_DIMENSIONS,
+    shifted_sobol,
+    sobol_sequence,
+)
 from nnsim.model.distributions.scipy_laws import Law, ScipyMarginal
 from nnsim.parameters import as_fraction
 from nnsim.stats.streams import fixed
 
 _LEAST_SHARE = 0.4  # of an equal one
+_MOST_SPREAD_COORDINATES = 8  # with more, Sobol points gain less than their quantiles cost
 
 
 class Block(NamedTuple):
@@ -125,7 +130,7 @@ class MixtureMarginal(Marginal):
         return np.array([component.label for component in self.components])
 
     @property
-    def class_sizes(self) -> list[int]:
+    def stratum_sizes(self) -> list[int]:
         """Where they are fixed."""
         priors = [
             sum((as_fraction(c.weight) for c in self.components if c.label == j), Fraction())
@@ -138,7 +143,7 @@ class MixtureMarginal(Marginal):
         if not self.fixed_size:
             return rng.multinomial(m, self.weights, sets)
         sizes = np.empty((sets, len(self.components)), int)
-        for label, size in enumerate(self.class_sizes):
+        for label, size in enumerate(self.stratum_sizes):
             weights = self.weights[own := self.labels == label]
             sizes[:, own] = rng.multinomial(size, weights / weights.sum(), sets)
         return sizes
@@ -197,6 +202,13 @@ class MixtureMarginal(Marginal):
     def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
         return in_fixed_blocks(lambda size: self.sample(rng, size, d), d)
 
+    def sample_strata(self, rng: np.random.Generator, strata: Ints, d: int) -> Floats:
+        chosen = np.empty(len(strata), int)
+        for label in range(self.labels.max() + 1):
+            rows, weights = np.flatnonzero(strata == label), self.weights * (self.labels == label)
+            chosen[rows] = rng.choice(len(weights), len(rows), p=weights / weights.sum())
+        return self._of_components(rng, chosen, d)
+
     def strata_reader(
         self, rng: np.random.Generator, d: int
     ) -> Callable[[int], tuple[Floats, Ints]]:
@@ -208,24 +220,28 @@ class MixtureMarginal(Marginal):
             shuffled = rng.permutation(np.concatenate(chosen))
             return self._of_components(rng, shuffled, d), self.labels[shuffled]
 
-        return in_random_order(self.class_sizes, draw, rng, d)
+        return in_random_order(self.stratum_sizes, draw, rng, d)
+
+    def _from_uniform(self, u: Floats, shares: Floats) -> Floats:
+        """The first coordinate picks the component, so that Sobol points stratify them."""
+        chosen, x = shares.cumsum()[:-1].searchsorted(u[:, 0]), np.empty_like(u[:, 1:])
+        for number, component in enumerate(self.components):
+            rows = np.flatnonzero(chosen == number)
+            x[rows] = component.from_uniform(u[rows, 1:])
+        return x
+
+    def quasi_random_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        if d <= _MOST_SPREAD_COORDINATES:
+            return self._from_uniform(shifted_sobol(rng, n, d + 1), self.weights)
+        chosen = self.weights.cumsum()[:-1].searchsorted(shifted_sobol(rng, n, 1)[:, 0])
+        return self._of_components(rng, chosen, d)
 
     def integration_points(self, d: int, batch: int) -> Callable[[int], Floats]:
-        """The first Sobol coordinate picks the component, which stratifies them."""
         edges, rng = self.sampling_shares.cumsum()[:-1], fixed("limits", self, d, batch)
         if d > MOST_SOBOL_DIMENSIONS:
             return lambda n: self._of_components(rng, edges.searchsorted(rng.random(n)), d)
         sobol = sobol_sequence(d + 1, batch)
-
-        def read(n: int) -> Floats:
-            u = sobol(n).clip(2.0**-53)
-            chosen, x = edges.searchsorted(u[:, 0]), np.empty((n, d))
-            for number, component in enumerate(self.components):
-                rows = np.flatnonzero(chosen == number)
-                x[rows] = component.from_uniform(u[rows, 1:])
-            return x
-
-        return read
+        return lambda n: self._from_uniform(sobol(n).clip(2.0**-53), self.sampling_shares)
 
     def integration_weights(self, x: Floats) -> Floats:
         if self.sampling_shares is self.weights:

@@ -13,9 +13,10 @@ from nnsim.arrays import Floats, Ints
 from nnsim.cost import block_size
 from nnsim.model.distributions.anchored import AnchoredPoints
 from nnsim.model.distributions.marginal_numerics import Integration, Irregularities
-from nnsim.model.distributions.quadrature import Univariate
+from nnsim.model.distributions.quadrature import Univariate, shifted_sobol
 from nnsim.parameters import Number
 from nnsim.registry import Family, parameter, register
+from nnsim.search.points import Points
 
 
 class Density(NamedTuple):
@@ -118,6 +119,10 @@ class Marginal(Family, Integration, Irregularities):
         """Like `sample`, but the points may avoid each other, so that means over them vary less."""
         return self.sample(rng, n, d)
 
+    def quasi_random_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        """The same by randomised Sobol points, so that each run of 2^j points is evenly spread."""
+        return self.sample(rng, n, d)
+
     def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
         """A function that gives the next n points of one sequence, however it is cut up."""
         return lambda n: self.sample(rng, n, d)
@@ -127,11 +132,28 @@ class Marginal(Family, Integration, Irregularities):
         """The size of a training set whose strata have fixed sizes; 0 if its points are i.i.d."""
         return 0
 
+    @property
+    def stratum_sizes(self) -> list[int]:
+        """Where there is a `fixed_size`."""
+        raise TypeError(f"{self} has no strata of fixed sizes")
+
+    def sample_strata(self, rng: np.random.Generator, strata: Ints, d: int) -> Floats:
+        """One independent point from each of these strata."""
+        raise TypeError(f"{self} has no strata of fixed sizes")
+
     def strata_reader(
         self, rng: np.random.Generator, d: int
     ) -> Callable[[int], tuple[Floats, Ints]]:
         """In place of `reader` where there is a `fixed_size`: it gives each point's stratum too."""
         raise TypeError(f"{self} has no strata of fixed sizes")
+
+    def training_sets(self, rng: np.random.Generator, count: int, m: int, d: int) -> Points:
+        """So many independent ones, one after another."""
+        if not self.fixed_size:
+            return Points(self.sample(rng, count * m, d), rng.random(count * m))
+        in_order = np.arange(len(self.stratum_sizes)).repeat(self.stratum_sizes)
+        strata = rng.permuted(np.tile(in_order, (count, 1)), axis=1).ravel()
+        return Points(self.sample_strata(rng, strata, d), rng.random(count * m), strata)
 
     def refusal(self) -> str | None:
         """Why nnsim cannot compute with it, although it exists."""
@@ -200,6 +222,9 @@ class Product(Marginal):
         strata = (np.arange(n) + rng.random((d, n))) / n
         return self.ppf(np.ascontiguousarray(rng.permuted(strata, axis=1, out=strata).T))
 
+    def quasi_random_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        return self.ppf(shifted_sobol(rng, n, d))
+
     def on_cube(self, d: int) -> bool:
         return True
 
@@ -241,6 +266,11 @@ class Beta(Product):
 
     def stratified_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         return self.sample(rng, n, d)  # its ppf is too slow to be worth it
+
+    def quasi_random_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
+        spread = min(d, 2)  # for the same reason
+        first = self.ppf(shifted_sobol(rng, n, spread))
+        return np.hstack([first, self.sample(rng, n, d - spread)])
 
     def cdf(self, x: Floats) -> Floats:
         return np.asarray(special.betainc(self.a, self.b, (x + 1) / 2))

@@ -46,6 +46,11 @@ _LOG_DENSITIES: dict[str, Callable[..., Floats]] = {
     ),
     "laplace": lambda z: -np.abs(z) - math.log(2),
     "expon": lambda z: np.where(z >= 0, -z, -np.inf),
+    "uniform": lambda z: np.where((z >= 0) & (z <= 1), 0.0, -np.inf),
+    "logistic": lambda z: -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z))),
+    "gamma": lambda z, a: np.where(
+        z >= 0, (a - 1) * np.log(z.clip(5e-324)) - z - special.gammaln(a), -np.inf
+    ),
     "norm": lambda z: -z * z / 2 - math.log(2 * math.pi) / 2,
 }
 
