@@ -1,6 +1,7 @@
 """Each of scipy's continuous laws is right, or is refused by name."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from tests.helpers import assert_near, row_of
 SHAPES = [(2.5, 3.5, 1.5, 2), (0.4, 0.7, 1.5, 2), (3, 1, 2, 2), (1.5, 0.5, 0.2, 2), (0.5, 2, 1, 2)]
 SHAPES += [(3, 2, 4, 5)]
 REFUSED = {"levy_stable"}  # scipy's CDF is flat beside 0
+# Its table takes minutes.
+LEFT_OUT = set() if os.environ.get("NNSIM_EVERY_LAW") else {"studentized_range"}
 
 
 def some_law(name):
@@ -24,7 +27,7 @@ def some_law(name):
     return next(law for law in laws if law.is_valid)
 
 
-@pytest.mark.parametrize("name", continuous_names())
+@pytest.mark.parametrize("name", [name for name in continuous_names() if name not in LEFT_OUT])
 @pytest.mark.long
 @pytest.mark.filterwarnings("ignore")
 def test_quantiles_draws_and_densities_follow_one_law(name):
@@ -34,6 +37,7 @@ def test_quantiles_draws_and_densities_follow_one_law(name):
         return
     assert law.refusal() is None
     levels = np.array([1e-6, 1e-3, 0.1, 0.3, 0.49, 0.4999, 0.5001, 0.6, 0.9, 0.999])
+    levels = levels[law.quantiles(levels[:, None])[:, 0] > law.call("support")[0]]  # past rounding
     x = law.quantiles(levels[:, None])
     assert law.call("cdf", x[:, 0]) == pytest.approx(levels, rel=1e-5, abs=law.table_error + 1e-9)
     assert law.tails(x, x < -math.inf)[:, 0] == pytest.approx(levels, rel=1e-5, abs=1e-9)

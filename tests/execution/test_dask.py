@@ -25,7 +25,8 @@ def test_the_same_bytes_although_a_worker_is_killed(run, cluster):
 def test_a_task_that_kills_every_worker_fails_and_does_not_hang(run, cluster):
     deadly = BUMP.replace("    time.sleep(", "    len(x) == 100 and os._exit(1)\n    time.sleep(")
     Path("bump.py").write_text(deadly)
-    config = SMALL | {"eta": "bump"}
+    # One batch: two would take a worker each, and the run would wait for new ones.
+    config = SMALL | {"eta": "bump", "d": 1, "m": 100, "replicates": 1}
     result = run(config, "--plugin=bump.py", f"--scheduler={cluster[0]}", status=1)
     assert "killed every Dask worker" in result.stderr
 
