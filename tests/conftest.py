@@ -71,6 +71,12 @@ def isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def without_real_sets(monkeypatch):
+    """So that the methods for large m can be held against brute force at a small one."""
+    monkeypatch.setattr("nnsim.estimation.planner.with_real_sets", lambda problem, plan: plan)
+
+
+@pytest.fixture
 def cli():
     """Run a command in this process, and require its exit status."""
 

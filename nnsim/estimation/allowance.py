@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.estimation.labels.averaged import MOST_EXACT, plain_sets
+from nnsim.estimation.labels.averaged import AVERAGED, MOST_EXACT, plain_sets
 from nnsim.estimation.neighbors.antithetic import FINEST_OFFSET
 from nnsim.estimation.passes import estimator_of
 from nnsim.estimation.problem import Problem
@@ -88,7 +88,8 @@ def gap_estimate(problem: Problem, terms: Terms, risks: ExactRisks, distance: fl
     )
     if pure_chance or (vote and eta.lipschitz == 0):
         return exact(0.0)
-    only_adds = bool(terms.mean_sizes.any() and (terms.means == terms.mean_sizes).all()) or not vote
+    only_adds = bool(terms.mean_sizes.any() and (terms.means == terms.mean_sizes).all())
+    only_adds |= not problem.estimates_gap
     event = rare_event(problem, terms, risks, distance)
     estimate = _with_allowances(terms.means, problem, terms, distance, event, only_adds)
     return estimate.within(-risks.excess.hi, 1 - risks.limit.lo)
@@ -151,7 +152,7 @@ def rare_event(problem: Problem, terms: Terms, risks: ExactRisks, distance: floa
     """How far one event would move the gap, if the run rests on few of them; otherwise 0."""
     event = _rare_point(problem, terms, largest_term(problem, distance))
     averaged = problem.rule.neighbor_count and not problem.eta.marginal.fixed_size
-    if problem.plan.engine == "draw" and not (averaged or problem.weighted_points):
+    if problem.plan.estimate.neighbors.shares_training_set and not averaged:
         event = max(event, _rare_training_set(terms.means, 1 - 2 * risks.bayes.value))
     return event
 
@@ -199,10 +200,10 @@ def _component_with_too_few(problem: Problem, replicates: int, gap: float) -> fl
         return 0.0
     if problem.weighted_points:
         sets = replicates * problem.weighted_points * mixture.sampling_shares
-    elif problem.plan.engine == "draw":
-        sets = np.full(len(mixture.weights), replicates)
     else:
-        sets = replicates * problem.test_points * mixture.weights
+        stages = problem.plan.estimate
+        meeting = stages.count_for(problem) * mixture.weights
+        sets = replicates * np.minimum(meeting, stages.sets_for(problem))
     event = 0.0
     for weight, count in zip(mixture.weights, sets, strict=True):
         chance = problem.chance_of_too_few(weight)
@@ -213,9 +214,13 @@ def _component_with_too_few(problem: Problem, replicates: int, gap: float) -> fl
 
 def _rare_point(problem: Problem, terms: Terms, largest: float) -> float:
     """If a small share of the test points carries the gap, so does that share of training ones."""
-    points: float = problem.weighted_points or problem.test_points * plain_sets(problem)
-    if problem.plan.engine == "draw" and not problem.weighted_points:
-        points = min(points, problem.m, problem.eta.marginal.atoms(problem.d))
+    stages = problem.plan.estimate
+    points: float = stages.count_for(problem)
+    if not problem.weighted_points:
+        points *= plain_sets(problem) if AVERAGED in stages.labels else 1
+    if stages.neighbors.draws_sets:
+        in_a_set = min(problem.m, problem.eta.marginal.atoms(problem.d))
+        points = min(points, in_a_set * stages.sets_for(problem))
     return _of_few_terms(terms, points * len(terms.means), largest)
 
 
@@ -261,9 +266,9 @@ def _rare_training_set(gaps: Floats, largest: float) -> float:
 
 def largest_term(problem: Problem, distance: float) -> float:
     """Roughly, the most that one test point adds, given the mean distance to a first neighbour."""
-    eta, rule, vote = problem.eta, problem.rule, problem.vote
+    eta, rule = problem.eta, problem.rule
     largest = eta.geometry.largest_change(problem.d) if problem.is_textbook else 1.0
-    if not vote:
+    if not problem.estimates_gap:
         return largest
     slope = eta.geometry.steepest_slope(problem.d)
     if slope is None or math.isfinite(eta.marginal.atoms(problem.d)):

@@ -12,8 +12,8 @@ from nnsim.estimation.test_points.lines import Design
 from nnsim.model.distributions.components import MixtureMarginal, as_mixture
 
 _MULTIPLES = [2.0**power for power in range(3, -11, -1)]
-_PLAIN_SECONDS, _MOST_SECONDS = 0.01, 0.15  # of a replicate, where test points are costly
-_CHECKING, _MOST_CHECKED = 0.05, 500  # the share of a replicate's time; and test points
+_PLAIN_SECONDS, MOST_SECONDS = 0.01, 0.15  # of a replicate, where test points are costly
+_CHECKING, _MOST_CHECKED = 0.1, 500  # the share of a replicate's time; and test points
 MANY_LABELS = 30
 
 
@@ -24,9 +24,9 @@ def seconds_of(problem: Problem, stages: Pass) -> float:
     ).seconds
 
 
-def _further_seconds(problem: Problem, stages: Pass) -> float:
-    """The seconds that a further `multiple` of its test points adds."""
-    once, twice = (seconds_of(problem, stages._replace(multiple=n)) for n in (1, 2))
+def further_seconds(problem: Problem, stages: Pass, multiple: float = 1) -> float:
+    """The seconds that a further `multiple` of the config's test points adds."""
+    once, twice = (seconds_of(problem, stages._replace(multiple=n * multiple)) for n in (1, 2))
     return twice - once
 
 
@@ -44,35 +44,39 @@ def _is_costly(problem: Problem, estimate: Pass) -> bool:
 def alone(problem: Problem, plain: Pass) -> Plan:
     """Where the plain test points give the estimate too."""
     if plain.neighbors != DRAWN and _is_costly(problem, plain):
-        affordable = _MOST_SECONDS / _further_seconds(problem, plain)
-        plain = plain._replace(multiple=_multiple(affordable, most=1))
+        wanted = MOST_SECONDS / further_seconds(problem, plain)
+        plain = plain._replace(multiple=_multiple(wanted, most=1))
     return Plan(plain, plain)
 
 
+def affordable(problem: Problem, plain: Pass) -> Pass:
+    """The plain pass, beside one that gives the estimate. Most measures come from it alone."""
+    is_measured = any(not one.needs_two_sets for one in problem.measures)
+    wanted = _PLAIN_SECONDS * (2 if is_measured else 1) / further_seconds(problem, plain)
+    least = 1 / 64 if BY_FEW_PARTS.why_not(problem) else 1 / 1024
+    return plain._replace(multiple=_multiple(wanted, 1, least))
+
+
 def within_budget(problem: Problem, estimate: Pass, plain: Pass) -> Plan:
-    each = _further_seconds(problem, estimate)
+    each = further_seconds(problem, estimate)
     if not _is_costly(problem, estimate):
         if plain.neighbors == DRAWN:
             # As much time as the drawn sets take, or up to five times that for as many test points.
-            affordable = seconds_of(problem, plain) / seconds_of(problem, estimate)
-            multiple = _multiple(max(affordable, min(5 * affordable, 1)), least=1 / 32)
+            ratio = seconds_of(problem, plain) / seconds_of(problem, estimate)
+            multiple = _multiple(max(ratio, min(5 * ratio, 1)), least=1 / 32)
         else:  # lines cost much to set up, so they get more test points
             is_on_lines = isinstance(WEIGHTED.key(problem, estimate), Design)
             multiple = _multiple(
                 4 * MANY_LABELS / problem.labels_voting, 4 if is_on_lines else 1, 1
             )
         return Plan(estimate._replace(multiple=multiple), plain)
-    # Most measures come from the plain test points alone.
-    is_measured = any(not one.needs_two_sets for one in problem.measures)
-    wanted = _PLAIN_SECONDS * (2 if is_measured else 1) / _further_seconds(problem, plain)
-    least = 1 / 64 if BY_FEW_PARTS.why_not(problem) else 1 / 1024
-    plain = plain._replace(multiple=_multiple(wanted, 1, least))
+    plain = affordable(problem, plain)
     # The weighted ones get at least as long as the rest takes.
     rest = seconds_of(problem, plain) + seconds_of(problem, estimate._replace(multiple=1 / 32))
-    seconds = _MOST_SECONDS if _is_hard(problem, estimate) else max(each, rest)
+    seconds = MOST_SECONDS if _is_hard(problem, estimate) else max(each, rest)
     if estimate == BY_BALLS and _has_jumps(problem):  # so that the error grows by small steps
         seconds = max(seconds, each * min(5 * LARGE_K / problem.labels_voting, 4))
-    seconds = min(seconds, _MOST_SECONDS)
+    seconds = min(seconds, MOST_SECONDS)
     return Plan(estimate._replace(multiple=_multiple(seconds / each, least=1 / 32)), plain)
 
 
@@ -99,7 +103,7 @@ def _is_hard(problem: Problem, estimate: Pass) -> bool:
 def with_a_check(problem: Problem, plan: Plan) -> Plan:
     """Where no training set is drawn, sampled neighbours check the balls if that is affordable."""
     checking = by_whole_votes(problem)
-    each = _further_seconds(problem, checking._replace(points=PLAIN)) / NOMINAL_TEST_POINTS
+    each = further_seconds(problem, checking._replace(points=PLAIN)) / NOMINAL_TEST_POINTS
     seconds = seconds_of(problem, plan.estimate) + seconds_of(problem, plan.plain)
     if (points := int(min(_CHECKING * seconds / each, _MOST_CHECKED))) < 2:
         return plan

@@ -43,10 +43,9 @@ def passes_of(problems: Sequence[Problem]) -> Iterator[tuple[loop.Passes, bool]]
     for position, problem in enumerate(problems):
         plan, two_sets = problem.plan, problem.needs_two_sets
         if plan.estimate != plan.plain:
-            # If it gives whole votes, and not just their changes, it measures instability too.
-            gives_votes = not plan.estimate.neighbors.finds_changes
-            lots["estimate", two_sets and gives_votes][position] = plan.estimate
-            two_sets = two_sets and not gives_votes
+            takes_both = two_sets and plan.estimate.measures_instability
+            lots["estimate", takes_both][position] = plan.estimate
+            two_sets = two_sets and not takes_both
         lots["plain", two_sets][position] = plan.plain
     return ((passes, two_sets) for (_, two_sets), passes in lots.items())
 

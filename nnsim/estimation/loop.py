@@ -43,7 +43,8 @@ def run(
         first, stages = alike[0], own[0]
         tests = stages.points.place(first, stages, streams)
         sample = sample_at(tests, first, streams)
-        if first.train_error and not stages.points.is_weighted:  # as many as there are test points
+        if first.train_error and stages.neighbors.shares_training_set:
+            # As many as there are test points.
             retested = min(len(tests.weights), max(one.m for one in alike))
             sample = replace(sample, training_queries=retested)
         seconds: dict[int, Outcome] = {}

@@ -25,4 +25,4 @@ def estimator_of(plan: Plan) -> str:
     """Its name in the `estimator` column."""
     if plan.weighted:
         return "ball" if plan.estimate.neighbors == BALL_MASSES else "direct"
-    return "drawn" if plan.engine == "draw" else "skip"
+    return "drawn" if plan.estimate.neighbors.draws_sets else "skip"

@@ -16,6 +16,7 @@ from nnsim.estimation.neighbors.drawn import DRAWN
 from nnsim.estimation.neighbors.sampled import SAMPLED
 from nnsim.estimation.passes import BY_BALLS, BY_CHANGES, BY_FEW_PARTS, by_whole_votes
 from nnsim.estimation.problem import LARGE_K, Problem
+from nnsim.estimation.real_sets import with_real_sets
 from nnsim.estimation.stages import NOMINAL_TEST_POINTS, LabelStage, NeighborStage, Pass, Plan
 from nnsim.estimation.test_points.kinds import GIVEN, PLAIN, WEIGHTED, rough_k
 from nnsim.estimation.test_points.proposal import neighbor_step
@@ -37,6 +38,12 @@ def why_not_skip(problem: Problem) -> str | None:
 
 def plan_for(problem: Problem, engine: str) -> Plan:
     """For the config's `engine`, and a problem of the nominal number of test points."""
+    plan = _within_one_engine(problem, engine)
+    return with_real_sets(problem, plan) if engine == "auto" and not problem.folds else plan
+
+
+def _within_one_engine(problem: Problem, engine: str) -> Plan:
+    """A replicate then draws one training set at most, or two for a variance."""
     may_sample = engine != "draw" and not why_not_skip(problem)
     drawn, sampled = (_one_pass(problem, neighbors) for neighbors in (DRAWN, SAMPLED))
     if problem.is_regression:  # both have the same test points, so only the later stages count

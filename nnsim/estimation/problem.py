@@ -83,10 +83,11 @@ class Problem:
     def part_size(self) -> int:
         return self.parts.size(self.m)
 
-    @property
+    @cached_property
     def neighbor_rule(self) -> NeighborRule:
-        assert isinstance(self.rule, NeighborRule)
-        return self.rule
+        rule = self.rule.as_neighbor_rule(self.part_size)
+        assert rule
+        return rule
 
     @property
     def metric_order(self) -> float:
@@ -112,6 +113,11 @@ class Problem:
     def vote(self) -> Vote | None:
         """Given if the rule has a limit, and a gap to it."""
         return self.rule.vote if self.parts.number == 1 and self.is_textbook else None
+
+    @property
+    def estimates_gap(self) -> bool:
+        """Whether the estimate's terms start from the limit, and not from the Bayes risk."""
+        return bool(self.vote) and any(kind.gives_gap for kind in self.plan.estimate.labels)
 
     @property
     def labels_voting(self) -> int:

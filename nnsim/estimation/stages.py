@@ -107,6 +107,7 @@ class TestPointStage(Stage):
 
 
 class NeighborStage(Stage):
+    draws_sets: ClassVar[bool] = False  # whole training sets, as opposed to neighbours alone
     shares_training_set: ClassVar[bool] = False  # among a replicate's test points
     finds_changes: ClassVar[bool] = False  # of eta alone, and not the neighbours' places
 
@@ -120,6 +121,10 @@ class NeighborStage(Stage):
     ) -> Iterator[tuple[int, Found]]:
         """A problem's position, with a batch. No batch may depend on the other problems."""
 
+    def set_count(self, problem: "Problem", stages: "Pass") -> int:
+        """Of the independent training sets that a replicate's test points are divided among."""
+        return 1 if self.shares_training_set else stages.count_for(problem)
+
     def candidates(self, problem: "Problem") -> int:
         """Test points to place for each one that it serves, if serving one costs far more."""
         return 1
@@ -130,6 +135,8 @@ class NeighborStage(Stage):
 
 
 class LabelStage(Stage):
+    gives_gap: ClassVar[bool] = False  # where the rule has a limit
+
     @abstractmethod
     def add(
         self, problem: "Problem", stages: "Pass", found: Found, rng: np.random.Generator
@@ -161,9 +168,17 @@ class Pass(NamedTuple):
             return 1
         return max(round(self.multiple * problem.given_test_points), 1)
 
+    @property
+    def measures_instability(self) -> bool:
+        """For an estimate's own pass: it must aim at the boundary, and give whole votes."""
+        return self.points.is_weighted and not self.neighbors.finds_changes
+
+    def sets_for(self, problem: "Problem") -> int:
+        return self.neighbors.set_count(problem, self)
+
 
 class Plan(NamedTuple):
-    """A replicate's passes. Where the estimate's test points are weighted, plain ones check it."""
+    """A replicate's passes. Where the estimate has a pass of its own, the plain one checks it."""
 
     estimate: Pass
     plain: Pass
@@ -171,7 +186,7 @@ class Plan(NamedTuple):
 
     @property
     def engine(self) -> str:
-        return "draw" if self.plain.neighbors.shares_training_set else "skip"
+        return "draw" if self.plain.neighbors.draws_sets else "skip"
 
     @property
     def weighted(self) -> Pass | None:

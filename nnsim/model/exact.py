@@ -19,6 +19,7 @@ from nnsim.model.task import Source
 from nnsim.stats.intervals import Estimate, Z, exact, mean_of
 
 _FINEST_ERROR = 1e-5
+_USUAL_SPREAD = 0.1  # of the Bayes risk at one point
 _QUADRATURE = 1e-13  # its usual error
 _MOST_NUMBERS = 3e8  # coordinates and probabilities of sampled points
 
@@ -68,16 +69,17 @@ def effort_for(eta: Distribution, d: int, vote: Vote | None, noise: float, se: f
 
 
 @lru_cache(maxsize=4096)
-def seconds_of_limits(eta: Distribution, d: int) -> float:
-    """Roughly, of sampling the Bayes risk and a limit, where no quadrature serves."""
+def seconds_of_limits(eta: Distribution, d: int, se: float) -> float:
+    """Roughly, of sampling the Bayes risk and a limit, beside a risk with this error."""
     if not eta.theory.refines_exact_risks or _nodes(eta.theory.with_random_class_sizes(), d):
         return 0.0
     needed, read = _coordinates_needed(eta, d), eta.coordinates_read or d
     # Sobol points lose their edge as the dimension grows.
-    points = BATCHES * _batch_size(eta, d) * 2.0 ** min(needed - 2, 30)
-    points = min(points, _MOST_NUMBERS / (needed + eta.class_count))
+    least = BATCHES * _batch_size(eta, d)
+    points = min(least * 2.0 ** min(needed - 2, 30), _MOST_NUMBERS / (needed + eta.class_count))
+    points = max(min(points, (3 * _USUAL_SPREAD / max(se, _FINEST_ERROR)) ** 2), least)
     evaluating = cost.conditional_means(eta.name, points, read * eta.evaluation_steps, 2)
-    return cost.points(eta.marginal.name, points, read) + evaluating
+    return cost.sobol_points(eta.marginal.name, points, read, read) + evaluating
 
 
 @lru_cache(maxsize=4096)

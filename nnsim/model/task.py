@@ -70,7 +70,11 @@ class PooledMarginal(Marginal):
     def fixed_size(self) -> int:
         return sum(source.m for source in self.sources)
 
-    def _of_sources(self, rng: np.random.Generator, strata: Ints, d: int) -> Floats:
+    @property
+    def stratum_sizes(self) -> list[int]:
+        return [source.m for source in self.sources]
+
+    def sample_strata(self, rng: np.random.Generator, strata: Ints, d: int) -> Floats:
         x = np.empty((len(strata), d))
         for number, source in enumerate(self.sources):
             rows = np.flatnonzero(strata == number)
@@ -79,16 +83,16 @@ class PooledMarginal(Marginal):
 
     def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         shares = [source.m / self.fixed_size for source in self.sources]
-        return self._of_sources(rng, rng.choice(len(shares), n, p=shares), d)
+        return self.sample_strata(rng, rng.choice(len(shares), n, p=shares), d)
 
     def strata_reader(
         self, rng: np.random.Generator, d: int
     ) -> Callable[[int], tuple[Floats, Ints]]:
         def draw(counts: Ints) -> tuple[Floats, Ints]:
             strata = rng.permutation(np.arange(len(counts)).repeat(counts))
-            return self._of_sources(rng, strata, d), strata
+            return self.sample_strata(rng, strata, d), strata
 
-        return in_random_order([source.m for source in self.sources], draw, rng, d)
+        return in_random_order(self.stratum_sizes, draw, rng, d)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -97,6 +97,11 @@ class RegressionCell(RuleCell):
     @property
     def neighbor_step(self) -> float:
         """Roughly, how far the neighbours are along one axis."""
+        if self.rule.kernel_width:
+            spacing = math.pow(
+                self.m / self.splits, -1 / (self.marginal.dimension(self.d) or self.d)
+            )
+            return self.rule.kernel_width / 2 + 2 * spacing
         if not (self.k and (self.marginal.density or isinstance(self.marginal, ScipyMarginal))):
             return 2 * math.pow(
                 (self.k or self.m) / self.m, 1 / (self.marginal.dimension(self.d) or self.d)

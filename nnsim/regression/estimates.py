@@ -112,9 +112,7 @@ class Measured:
         excess, errors = self.estimates["excess_mse"], student(count, LEVEL / 2)
         difference = mean_of(rows.drawn_excess - rows.first_excess)
         # The square of a single normal error has this spread, and is too skewed to trust less.
-        least = math.sqrt(
-            2 / (count * (1 if cell.engine_used == "draw" else cell.problem.test_points))
-        )
+        least = math.sqrt(2 / (count * cell.problem.plan.estimate.sets_for(cell.problem)))
         allowance = errors * max(difference.se, least * excess.value) + 1e-12 * excess.value
         claim = "the error with drawn noise to agree with the estimator"
         yield Check("noise_agrees", claim, abs(difference.value), 0.0, allowance)

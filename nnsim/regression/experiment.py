@@ -47,8 +47,7 @@ class RegressionExperiment(Experiment[RegressionCell]):
         return shared_work(cell.problem)
 
     def cost(self, cells: Sequence[RegressionCell]) -> Cost:
-        one = cost_of([cell.problem for cell in cells])
-        return one._replace(seconds=1.5 * one.seconds)  # for the symmetries
+        return cost_of([cell.problem for cell in cells])
 
     def probe(self, cells: Sequence[RegressionCell]) -> None:
         in_use = (

@@ -58,7 +58,8 @@ def checks(measured: Measured) -> Iterator[Check]:
         least := measured.cell.eta.theory.lower_bound(measured.cell.d, measured.cell.m)
     ) is not None:
         yield above_lower_bound(measured, least)
-    if (cell.problem.weighted_points or (cell.k and measured.unweighted_is_excess)) and count > 1:
+    plan = cell.problem.plan
+    if (plan.estimate != plan.plain or (cell.k and measured.unweighted_is_excess)) and count > 1:
         yield direct_agrees(measured)
     if cell.problem.weighted_points and count > 1:
         yield from weights_agree(measured)
@@ -82,15 +83,16 @@ def direct_agrees(measured: Measured) -> Check:
     units = min(problem.test_points, problem.m) * count
     event = min(3 * largest_term(problem, measured.distance.value), 1) / units
     apart, allowance = difference.value, student(count, LEVEL / 2) * difference.se
+    if problem.estimates_gap == measured.unweighted_is_excess:  # just one starts from the limit
+        excess = measured.exact_risks.excess
+        apart += excess.value if problem.estimates_gap else -excess.value
+        allowance += SOBOL_ERRORS * excess.se
     if measured.unweighted_is_excess:
         # Its labels were drawn, and k of them can sway many test points.
-        excess = measured.exact_risks.excess
-        apart, allowance = apart + excess.value, allowance + SOBOL_ERRORS * excess.se
         marginal = problem.eta.marginal
         atoms = 1 if marginal.code_digest else marginal.atoms(problem.d)  # a plug-in's are unknown
-        swayed = max(
-            (measured.cell.k or 1) / problem.part_size, 1 / min(problem.test_points, atoms)
-        )
+        voting = measured.cell.k or problem.part_size
+        swayed = max(voting / problem.part_size, 1 / min(problem.test_points, atoms))
         event = swayed / count
     # Plain terms of one sign can only fall short. If the estimate does, its interval must say so.
     has_one_sign = measured.unweighted_is_excess or measured.rows.unweighted_gap.min() > 0

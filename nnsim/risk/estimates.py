@@ -57,8 +57,9 @@ class Measured:
         if isinstance(measure, BalancedError):
             return self._balanced_error(values)
         event = 1 / self.test_count
-        weighted = self.cell.problem.plan.weighted
-        is_weighted = measure.needs_two_sets and weighted and not weighted.neighbors.finds_changes
+        is_weighted = (
+            measure.needs_two_sets and self.cell.problem.plan.estimate.measures_instability
+        )
         is_rare = not values.any() if is_weighted else values.mean() < _FEW_EVENTS * event
         return mean_of(values, event if is_rare else 0, only_adds=True).within(0, math.inf)
 
@@ -107,7 +108,7 @@ class Measured:
             return 1
         eta, d = cell.without_zero_coordinates
         se = mean_of(self.excesses if self.samples_limit else self.rows.gap).se
-        return effort_for(eta, d, self.limit_vote, cell.label_noise, se)
+        return effort_for(eta, d, None if self.samples_limit else cell.vote, cell.label_noise, se)
 
     @cached_property
     def samples_limit(self) -> bool:
@@ -121,20 +122,32 @@ class Measured:
 
     @property
     def limit_vote(self) -> Vote | None:
-        """The vote whose limit is computed without the rows."""
-        return None if self.samples_limit else self.cell.vote
+        """The vote whose limit the rows start from, if that is computed without them."""
+        return (
+            self.cell.vote if self.cell.problem.estimates_gap and not self.samples_limit else None
+        )
+
+    @cached_property
+    def start(self) -> ExactRisks:
+        """The risks whose `limit` the rows' `gap` adds to."""
+        return self._exact_risks(self.limit_vote)
+
+    @cached_property
+    def rise(self) -> Estimate:
+        """The risk less that start."""
+        return gap_estimate(self.cell.problem, self.terms, self.start, self.distance.value)
 
     @property
     def excesses(self) -> Floats:
         """Each replicate's excess risk."""
-        limit = self.rows.limit_excess if self.samples_limit else self.exact_risks.excess.value
+        limit = self.rows.limit_excess if self.samples_limit else self.start.excess.value
         return np.asarray(self.rows.gap + limit)
 
     @cached_property
     def excess(self) -> Estimate:
         if not self.samples_limit:
-            known = self.exact_risks.excess
-            return self._with_numerical_error(known.plus(self.gap), known).within(0, 1)
+            known = self.start.excess
+            return self._with_numerical_error(known.plus(self.rise), known).within(0, 1)
         return excess_estimate(
             self.cell.problem, self.terms, self.rows.limit_excess, self.distance.value
         )
@@ -198,12 +211,15 @@ class Measured:
     @property
     def gaps(self) -> Floats:
         """Of each replicate, from the reported limit."""
-        return self.rows.gap + (self.exact_risks.limit.value - self.limit.value)
+        return self.rows.gap + (self.start.limit.value - self.limit.value)
 
     @cached_property
     def gap(self) -> Estimate:
         """The risk less its limit, or less the Bayes risk for a rule with no limit."""
-        return gap_estimate(self.cell.problem, self.terms, self.exact_risks, self.distance.value)
+        if not self.cell.vote or self.cell.problem.estimates_gap:
+            return self.rise
+        value, se, lo, hi = known = self.exact_risks.excess
+        return self._with_numerical_error(self.rise.plus(Estimate(-value, se, -hi, -lo)), known)
 
     @cached_property
     def unweighted_risk(self) -> float:
@@ -224,8 +240,8 @@ class Measured:
 
     @cached_property
     def risk(self) -> Estimate:
-        bayes, limit, _ = self.exact_risks
-        risk = bayes.plus(self.excess) if self.samples_limit else limit.plus(self.gap)
+        bayes, limit, _ = self.start
+        risk = bayes.plus(self.excess) if self.samples_limit else limit.plus(self.rise)
         risk = self._with_numerical_error(risk, bayes if self.samples_limit else limit)
         if risk.se > 0:  # adding a tiny gap to the limit rounds its interval away
             risk = risk._replace(lo=math.nextafter(risk.lo, 0), hi=math.nextafter(risk.hi, 1))

@@ -29,6 +29,8 @@ from nnsim.stats.streams import Streams
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_USUAL_ERROR = 2e-4  # of a risk from real training sets, at the default effort
+
 
 def _measures(settings: Mapping[str, Any]) -> tuple[Measure, ...]:
     """With the one that `rank_by` names."""
@@ -101,8 +103,13 @@ class Risk(Experiment[RiskCell]):
         return cost_of([cell.problem for cell in cells])
 
     def seconds_for_tables(self, cells: Sequence[RiskCell]) -> float:
-        needed = {(*cell.without_zero_coordinates, cell.vote, cell.label_noise) for cell in cells}
-        return sum(seconds_of_limits(eta, d) for eta, d, *_ in needed)
+        errors: dict[tuple[Any, ...], float] = {}
+        for cell in cells:
+            # Only the error of real training sets can be foretold. The others' may be tiny.
+            key = *cell.without_zero_coordinates, cell.vote, cell.label_noise
+            se = _USUAL_ERROR if cell.problem.plan.estimate.neighbors.draws_sets else 0.0
+            errors[key] = min(se, errors.get(key, se))
+        return sum(seconds_of_limits(eta, d, se) for (eta, d, *_), se in errors.items())
 
     def probe(self, cells: Sequence[RiskCell]) -> None:
         in_use = ((family, cell.d) for cell in cells for family in cell.families().values())
@@ -154,7 +161,7 @@ class Risk(Experiment[RiskCell]):
                 point.effort,
                 cell.problem.class_loss,
             )
-            spread = spread if cell.has_limit else point.gap.spread
+            spread = spread if cell.problem.estimates_gap else point.rise.spread
             if point.samples_limit:
                 scores.append(Score(point.excesses, point.excess.spread, bayes, bayes))
             else:
@@ -195,7 +202,9 @@ class Risk(Experiment[RiskCell]):
         for cell in cells:
             if cell.eta.theory.refines_exact_risks and effort.precision.absolute > 1e-5:
                 continue
-            known = cell.exact_risks
+            known = cell.risks_without_training(
+                cell.vote if cell.problem.estimates_gap else None, 1
+            )
             part = known.limit if effort.precision.column == "risk" else known.excess
             if not effort.precision.met_by(part):
                 yield (

@@ -13,6 +13,7 @@ from nnsim.estimation.groups import passes_of
 from nnsim.estimation.labels.averaged import plain_sets
 from nnsim.estimation.loop import Outcome, Sizes
 from nnsim.estimation.problem import Problem
+from nnsim.estimation.stages import Pass
 from nnsim.estimation.test_points.kinds import subsample
 from nnsim.estimation.validation import held_out_answers
 from nnsim.model.distributions.classes import wins
@@ -29,7 +30,7 @@ _CHECKED_REPLICATES = 0.25  # a share; the checking pass has a fixed cost in eac
 class Row(NamedTuple, Generic[T]):
     """Numbers of one replicate, or arrays of them. A stored row goes on with the measures."""
 
-    gap: T  # risk less its limit (less the Bayes risk, for a rule with no limit)
+    gap: T  # risk less its limit (less the Bayes risk, unless `Problem.estimates_gap`)
     mean_size: T  # of the terms that `gap` is the mean of
     root_mean_square: T  # of the same; the two sizes show if few terms matter
     unweighted_gap: T  # from the plain test points, even if `gap` is from weighted ones
@@ -61,7 +62,7 @@ def simulate(cells: Sequence[RiskCell], streams: Streams) -> Floats:
                 numbers[i] |= _of_plain_points(problem, outcome)
             if stages == problem.plan.estimate:
                 numbers[i] |= _of_the_estimate(problem, outcome, stages.count_for(problem))
-            numbers[i] |= _measures(problem, outcome, stages.points.is_weighted)
+            numbers[i] |= _measures(problem, outcome, stages)
     for i, training, shares in held_out_answers(problems, streams) if cells[0].folds else ():
         numbers[i]["held_out_loss"] = _held_out_loss(cells[i], problems[i], training, shares)
     longest = max(len(cell.stored_names) for cell in cells)
@@ -102,7 +103,7 @@ def _of_the_estimate(problem: Problem, outcome: Outcome, count: int) -> dict[str
     answers, plan = outcome.answers, problem.plan
     if answers.gap is not None:
         terms = answers.gap
-    elif answers.prediction and problem.rule.neighbor_count:
+    elif answers.prediction and (problem.rule.neighbor_count or answers.predicted is None):
         terms = _regrets(problem, outcome.sample.test.x, answers.prediction.probabilities)[None]
     else:
         terms = _drawn_regrets(problem, outcome)[None]
@@ -181,17 +182,16 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
     return numbers
 
 
-def _measures(problem: Problem, outcome: Outcome, is_weighted: bool) -> dict[str, float]:
-    """Weighted test points give only those that gather at the decision boundary."""
-    measures = [
-        m for m in problem.measures if (outcome.second if m.needs_two_sets else not is_weighted)
-    ]
+def _measures(problem: Problem, outcome: Outcome, stages: Pass) -> dict[str, float]:
+    """The estimate's own test points give only those that gather at the decision boundary."""
+    is_plain = stages == problem.plan.plain
+    measures = [m for m in problem.measures if (outcome.second if m.needs_two_sets else is_plain)]
     if not measures:
         return {}
     prediction, other = _prediction(problem, outcome), outcome.second
     prediction = prediction._replace(other=other and _prediction(problem, other).probabilities)
     truth = problem.eta.target.probabilities(problem.eta.conditional_mean(outcome.sample.test.x))
-    count = (problem.plan.estimate if is_weighted else problem.plan.plain).count_for(problem)
+    count = stages.count_for(problem)
     return {
         name: float(np.sum(terms * outcome.weights)) / count
         for measure in measures

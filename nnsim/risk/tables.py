@@ -94,7 +94,7 @@ def _checks(point: Measured, steps: list[proof.Step]) -> list[tidy.Line]:
 
 
 def _replicates(point: Measured) -> Floats:
-    rows, (bayes, limit, _) = point.rows, point.exact_risks
+    rows, (bayes, limit, _) = point.rows, point.start
     empty = np.full(point.replicates, np.nan)
     gap = point.gaps if point.cell.has_limit else empty
     one_set = (

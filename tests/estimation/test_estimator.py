@@ -48,7 +48,7 @@ def test_known_gaps_are_resolved(config, gap):
     ids=str,
 )
 @pytest.mark.long
-def test_it_agrees_with_drawn_training_sets(config):
+def test_it_agrees_with_drawn_training_sets(config, without_real_sets):
     config = {"m": 60, "test_points": 200} | config
     drawn, sharp = one_row(**config, engine="draw", replicates=2000), one_row(**config)
     assert (drawn.estimator, sharp.estimator, sharp.engine) == ("drawn", "direct", "draw")

@@ -23,12 +23,15 @@ WAVE = "experiment: regression, f: sin(3*x1) + (x2 > 0)"
 WAYS = {
     "drawn": f"m: 50, k: 3, eta: ramp, engine: draw, train_error: true, {MEASURES}",
     "drawn, falling weights": "m: 50, k: 5, eta: softmax, rule: optimal_weights, engine: draw",
-    "drawn, no limit": "m: 50, k: 5, eta: ramp, rule: distance_weighted",
+    "drawn, no limit": "m: 50, k: 5, eta: ramp, rule: distance_weighted, engine: draw",
     "drawn, in parts": "m: 60, k: 3, eta: softmax, splits: 4, engine: draw",
-    "drawn, kernel": "m: 50, eta: ramp, rule: kernel",
+    "drawn, kernel": "m: 50, eta: ramp, rule: kernel, engine: draw",
     "drawn, cv_knn": "m: 50, eta: ramp, rule: cv_knn",
     "drawn, tuned": "m: 50, k: [1, 5], eta: ramp, tune_over: k",
-    "drawn, fixed sizes": f"m: 50, k: 3, class_sizes: fixed, {HEAVY}",
+    "drawn, fixed sizes": f"m: 50, k: 3, class_sizes: fixed, engine: draw, {HEAVY}",
+    "drawn, many sets": f"m: 50, k: 3, {HEAVY}",
+    "drawn, many sets in parts": f"m: 60, k: 3, splits: 4, class_sizes: fixed, {HEAVY}",
+    "drawn, many sets for a kernel": "m: 50, eta: softmax, rule: kernel",
     "skip": f"m: 1e9, k: 5, eta: ramp, rule: distance_weighted, {MEASURES}",
     "skip, fixed sizes": f"m: 1e9, k: 3, class_sizes: fixed, {HEAVY}",
     "direct, shells": "m: 1e9, k: 3, eta: logistic, marginal: normal, label_noise: 0.1",
@@ -55,9 +58,10 @@ WAYS = {
     "regression, lines": f"m: 1e12, marginal: {{distribution: norm}}, {WAVE}",
     "regression, parts": f"m: 1e9, splits: 3, {WAVE}",
     "regression, drawn parts": f"m: 60, splits: 3, engine: draw, {WAVE}",
-    "regression, kernel": f"m: 50, rule: kernel, {WAVE}",
+    "regression, kernel": f"m: 50, rule: kernel, engine: draw, {WAVE}",
+    "regression, many sets": f"m: 50, k: 9, {WAVE}",
     "regression, tuned": f"m: 50, k: [1, 5], tune_over: k, {WAVE}",
-    "regression, one point": f"m: 50, test_point: 0.1, {WAVE}",
+    "regression, one point": f"m: 50, test_point: 0.1, engine: skip, {WAVE}",
 }
 
 

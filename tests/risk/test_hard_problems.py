@@ -20,6 +20,7 @@ ENDS_INSIDE = mixture(
     "0, distribution: beta, a: 0.773, b: 1.39", "1, distribution: semicircular, loc: 0.584"
 )
 LIGHT_THIRD = mixture("0", "1, loc: 2*(i == 1)", "1, weight: 2e-6, loc: -20*(i == 1)")
+USUAL_EFFORT = "replicates: 100, test_points: 2000"
 
 
 def gaussians(shift, prior):
@@ -44,10 +45,15 @@ CASES = {
         4.31e-7,
         0.06,
     ),
-    "one rare point": (f"d: 1, m: 1e4, {gaussians(10, 1e-4)}", "risk", 3.693e-5, 0.25),
+    "one rare point": (
+        f"d: 1, m: 1e4, {USUAL_EFFORT}, {gaussians(10, 1e-4)}",
+        "risk",
+        3.693e-5,
+        0.1,
+    ),
     "one rare point, nearer": (f"d: 1, m: 1e5, {gaussians(6, 1e-5)}", "risk", 6.243e-6, 0.1),
     "a class that is seldom absent": (
-        f"d: 3, m: 1e4, {gaussians(40, 2e-3)}",
+        f"d: 3, m: 1e4, {USUAL_EFFORT}, {gaussians(40, 2e-3)}",
         "risk",
         2e-3 * 0.998**10_000,
         0.9,
@@ -74,8 +80,7 @@ CASES = {
     ),
     "parts": (f"d: 2, m: 1100, splits: 11, {gaussians(20, 0.01)}", "risk", 0.001772, 0.1),
     "falling weights": (
-        f"d: 2, m: 1200, k: 400, rule: optimal_weights, replicates: 100, test_points: 2000, "
-        f"{gaussians(20, 0.1)}",
+        f"d: 2, m: 1200, k: 400, rule: optimal_weights, {USUAL_EFFORT}, {gaussians(20, 0.1)}",
         "risk",
         0.040966,
         0.2,

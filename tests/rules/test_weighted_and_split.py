@@ -60,7 +60,7 @@ CASES = [
     ("m: 30, k: 3, splits: 5, label_noise: 0.1", RAMP, None, "ball"),
     ("m: 150, k: 3, splits: 50, metric: manhattan, engine: skip", PAIR, None, "direct"),
     ("m: 30, k: 3, splits: 4, engine: draw", TRIPLE, None, "drawn"),
-    ("m: 30, k: 3, splits: 4, combine: average, engine: skip", PAIR, None, "skip"),
+    ("m: 30, k: 3, splits: 4, combine: average, engine: skip", RAMP, None, "skip"),
     ("m: 24, k: 3, splits: 4, class_sizes: fixed", PAIR, None, "drawn"),
     (
         "m: 24, splits: 3, combine: average, rule: {family: kernel, bandwidth: 1}",
@@ -75,7 +75,9 @@ CASES = [
     ("text", "problem", "weights", "estimator"), CASES, ids=[c[0] for c in CASES]
 )
 @pytest.mark.long
-def test_the_excess_risk_is_that_of_brute_force(text, problem, weights, estimator):
+def test_the_excess_risk_is_that_of_brute_force(text, problem, weights, estimator, request):
+    if estimator != "drawn":
+        request.getfixturevalue("without_real_sets")
     nnsim.neighbor_rule("triangular")(triangular)
     points = 60 if estimator == "drawn" else 1000
     row = assert_agrees(f"d: 2, test_points: {points}, {text}, {problem[0]}", problem[1], weights)

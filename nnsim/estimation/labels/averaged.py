@@ -13,9 +13,10 @@ from nnsim import cost
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
 from nnsim.estimation.neighbors.found import ConditionalMeans, Neighbors
+from nnsim.estimation.neighbors.sampled import point_count
 from nnsim.estimation.problem import LARGE_K, Problem
 from nnsim.estimation.stages import Answers, Found, LabelStage, Pass, Totals
-from nnsim.estimation.test_points.kinds import WEIGHTED
+from nnsim.estimation.test_points.kinds import PLAIN, WEIGHTED
 from nnsim.estimation.test_points.proposal import Proposal
 from nnsim.model.rules.limits import binomial_majority
 from nnsim.model.rules.votes import Vote
@@ -60,6 +61,8 @@ def _draws(vote: Vote, stages: Pass) -> int:
 class Averaged(LabelStage):
     """Exactly for one neighbour or a majority, and otherwise by a telescoping sum."""
 
+    gives_gap = True
+
     def why_not(self, problem: Problem) -> str | None:
         return None if problem.vote else "weights that depend on rank alone, and no splits"
 
@@ -75,10 +78,11 @@ class Averaged(LabelStage):
             truths.append(means.at_test_point[0])
         totals = {"gap": np.hstack(gaps).T}
         truth = np.concatenate(truths)
-        if vote.has_exact_limit and (stages.points.is_weighted or is_exact(vote)):
+        is_checked = stages.points == PLAIN and is_exact(vote)
+        if vote.has_exact_limit and (stages.points.is_weighted or is_checked):
             limit = eta.target.risk(truth, vote.limit_prediction(source.noisy(truth)))
             totals["limit"] = limit - eta.target.bayes_risk(truth)
-        if is_exact(vote) and not stages.points.is_weighted:
+        if is_checked:
             totals |= _for_the_checks(problem, found, truth, sets)
         return totals
 
@@ -103,6 +107,9 @@ class Averaged(LabelStage):
         )
         if stages.points.is_weighted:  # a change of eta takes several evaluations
             seconds += 3 * problem.seconds_to_evaluate(terms * vote.k)
+        elif stages.points != PLAIN:  # at plain ones, drawing the labels has evaluated it
+            points = point_count(problem, stages) * _coordinate_sets(problem, stages)
+            seconds += problem.seconds_to_evaluate(terms + points)
         return Cost(seconds)
 
 

@@ -24,6 +24,8 @@ from nnsim.model.sample import Sample
 
 
 class Binomial(LabelStage):
+    gives_gap = True
+
     def why_not(self, problem: Problem) -> str | None:
         rule, vote, parts, classes = (
             problem.rule,
@@ -48,7 +50,7 @@ class Binomial(LabelStage):
         is_simple = (
             vote and classes == 2 and not (problem.needs_vote_shares or problem.source.label_noise)
         )
-        if not (is_simple and min(marginal.class_sizes) >= 2 * rule.k):
+        if not (is_simple and min(marginal.stratum_sizes) >= 2 * rule.k):
             return (
                 "class_sizes: random, or two classes of over 2k points, no label_noise and no brier"
             )

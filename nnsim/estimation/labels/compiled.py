@@ -6,6 +6,9 @@ from nnsim.arrays import Floats, Ints
 from nnsim.jit import inlined, kernel
 from nnsim.model.distributions.classes import TIE
 
+LABEL_SETS = 32  # a power of 2
+# Each row lists the strata twice over, in steps of an odd number.
+_STRATA = np.outer(np.arange(1, LABEL_SETS, 2), np.arange(2 * LABEL_SETS)) % float(LABEL_SETS)
 _TILE = 64  # queries that go through the recurrence side by side, for the vectoriser
 
 
@@ -122,29 +125,23 @@ def telescoping_sum(
 
 
 @kernel
-def stratified_totals(means: Floats, weights: Floats, uniforms: Floats, totals: Floats) -> None:
-    """Add each class's weight under several sets of labels, whose number is a power of 2.
+def stratified_totals(
+    cumulative: Floats, rows: Ints, weights: Floats, uniforms: Floats, totals: Floats
+) -> None:
+    """Add the weight of each class and all before it, under each of `LABEL_SETS` sets of labels.
 
     Within a set the labels are independent. Across the sets, each neighbour's uniform numbers fall
-    one in each stratum, in a random order. `means` is (query, rank, class), `weights` and
-    `uniforms` are (query, rank), and `totals` is (query, set, class).
+    one in each stratum, in a random order. `cumulative` is (point, class), `totals` is
+    (class, query, set), and the others are (query, rank).
     """
-    sets, last = totals.shape[1], totals.shape[2] - 1
-    for query in range(len(totals)):
-        own = totals[query]
-        for rank in range(weights.shape[1]):
-            weight, mean, scaled = (
-                weights[query, rank],
-                means[query, rank],
-                uniforms[query, rank] * sets,
-            )
-            if weight == 0:
-                continue
-            stride, start = int(scaled) | 1, (scaled - int(scaled)) * sets
-            stratum, within = int(start), start - int(start)
-            for number in range(sets):
-                uniform, label, below = ((stratum + number * stride) & (sets - 1)) + within, 0, 0.0
-                for j in range(last):
-                    below += mean[j] * sets
-                    label += uniform >= below
-                own[number, label] += weight
+    for query in range(len(rows)):
+        for rank in range(rows.shape[1]):
+            # The leading digits of one uniform number choose the order, and the others the place.
+            scaled = uniforms[query, rank] * (len(_STRATA) * LABEL_SETS)
+            digits, weight = int(scaled), weights[query, rank]
+            strata = _STRATA[digits // LABEL_SETS, digits % LABEL_SETS :]
+            for j in range(cumulative.shape[1]):
+                limit = cumulative[rows[query, rank], j] * LABEL_SETS - (scaled - digits)
+                own = totals[j, query]
+                for number in range(len(own)):
+                    own[number] += weight if strata[number] < limit else 0.0

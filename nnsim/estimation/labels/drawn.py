@@ -10,24 +10,35 @@ import numpy as np
 from nnsim import cost
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
-from nnsim.estimation.labels.averaged import plain_sets
+from nnsim.estimation.labels.averaged import AVERAGED, plain_sets
 from nnsim.estimation.neighbors.drawn import Fitted
 from nnsim.estimation.neighbors.found import Neighbors
-from nnsim.estimation.neighbors.sampled import neighbor_count
+from nnsim.estimation.neighbors.sampled import neighbor_count, point_count
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Answers, Found, LabelStage, Pass, Totals
+from nnsim.estimation.test_points.kinds import PLAIN
 from nnsim.model.distributions.classes import winners, wins
 from nnsim.model.measures import Prediction
 from nnsim.model.rules.rule import NeighborRule, Predictions
 from nnsim.model.sample import Sample
 
-LABEL_SETS = 16  # over all the parts
+MOST_SETS = 32  # of labels, over all the parts
 
 
-def label_means(problem: Problem, found: Neighbors) -> Floats:
+def label_means(problem: Problem, found: Neighbors, stages: Pass | None = None) -> Floats:
     """Of the labels of the points that the search lists, with their noise."""
-    source = problem.source
-    return source.noisy(found.point_means(source.population, plain_sets(problem))[0])
+    # `Averaged` needs all the coordinate sets, and they are evaluated once for both.
+    source, sets = (
+        problem.source,
+        plain_sets(problem) if stages and AVERAGED in stages.labels else 1,
+    )
+    return source.noisy(found.point_means(source.population, sets)[0])
+
+
+def _label_sets(problem: Problem, stages: Pass) -> int:
+    if stages.points != PLAIN:
+        return MOST_SETS if problem.parts.number < 8 else MOST_SETS // 2
+    return 1 << max((MOST_SETS // 2 // problem.parts.number).bit_length() - 1, 0)
 
 
 class AsDrawn(LabelStage):
@@ -39,7 +50,9 @@ class AsDrawn(LabelStage):
             return self._of_predictions(problem, found.result)
         assert isinstance(found, Neighbors)
         points, rows, distances = found.search
-        labels = problem.eta.target.draw(label_means(problem, found), points.uniforms).take(rows)
+        labels = problem.eta.target.draw(label_means(problem, found, stages), points.uniforms).take(
+            rows
+        )
         shares = problem.neighbor_rule.shares(distances, labels, found.x, problem.part_size)
         return {"shares": problem.parts.contribution(shares, problem.class_loss, rng)}
 
@@ -74,7 +87,7 @@ class AsDrawn(LabelStage):
     def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
         problem = problems[0]
         neighbors, count = neighbor_count(problem, stages), stages.count_for(problem)
-        points = min(neighbors, problem.m) if stages.neighbors.shares_training_set else neighbors
+        points = point_count(problem, stages)
         evaluating = problem.seconds_to_evaluate(plain_sets(problem) * (points + count))
         return Cost(evaluating + cost.sorted_neighbors(int(neighbors), 1))
 
@@ -83,18 +96,20 @@ class Redrawn(LabelStage):
     """Several sets of labels, drawn afresh for each test point, nearly average them out."""
 
     def why_not(self, problem: Problem) -> str | None:
-        return None if isinstance(problem.rule, NeighborRule) else "a rule that weighs neighbours"
+        is_weighing = problem.rule.as_neighbor_rule(problem.part_size)
+        return None if is_weighing else "a rule that weighs neighbours"
 
     def add(self, problem: Problem, stages: Pass, found: Found, rng: np.random.Generator) -> Totals:
         assert isinstance(found, Neighbors)
         rule, parts = problem.neighbor_rule, problem.parts
-        means = problem.eta.target.probabilities(label_means(problem, found))[found.search.rows]
-        sets = 1 << max((LABEL_SETS // parts.number).bit_length() - 1, 0)
+        means = problem.eta.target.probabilities(label_means(problem, found, stages))
+        sets = _label_sets(problem, stages)
         shares = shares_by_set(problem, found, means, sets, rng)
         totals = {"shares by set": parts.contribution(shares, problem.class_loss, rng)}
         if not (found.sample.wants_shares and parts.number == 1 and rule.is_linear):
             return totals
         weights = rule.unit_weights(found.distances, found.x, problem.m)
+        means = means.take(found.search.rows, axis=0)
         return totals | {
             "share mean": np.einsum("qk,qkj->qj", weights, means),
             "share variance": np.einsum("qk,qkj->qj", weights**2, means * (1 - means)),
@@ -112,10 +127,12 @@ class Redrawn(LabelStage):
 
     def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
         problem, neighbors = problems[0], neighbor_count(problems[0], stages)
-        seconds = cost.votes(3 * neighbors, 1, problem.eta.class_count, is_exact=False)
-        return Cost(
-            seconds + (0 if AS_DRAWN in stages.labels else problem.seconds_to_evaluate(neighbors))
-        )
+        count, parts = stages.count_for(problem), problem.parts
+        queries = neighbors / problem.neighbor_rule.k
+        seconds = cost.label_sets(queries, neighbors, problem.eta.class_count, parts.vote)
+        if AS_DRAWN not in stages.labels:
+            seconds += problem.seconds_to_evaluate(point_count(problem, stages) + count)
+        return Cost(seconds, 32 * MOST_SETS * count * problem.eta.class_count)
 
 
 AS_DRAWN, REDRAWN = AsDrawn(), Redrawn()
@@ -124,16 +141,23 @@ AS_DRAWN, REDRAWN = AsDrawn(), Redrawn()
 def shares_by_set(
     problem: Problem, found: Neighbors, means: Floats, sets: int, rng: np.random.Generator
 ) -> Floats:
-    """As (query, set of labels, class), from the labels' chances by (query, rank, class)."""
-    from nnsim.estimation.labels.compiled import stratified_totals
+    """As (query, set of labels, class), from the labels' chances by (point, class)."""
+    from nnsim.estimation.labels.compiled import LABEL_SETS, stratified_totals
 
-    rule, distances, m = problem.neighbor_rule, found.distances, problem.part_size
+    rule, m, (_, rows, distances) = problem.neighbor_rule, problem.part_size, found.search
+    cumulative, uniforms = means[:, :-1].cumsum(axis=1), rng.random(rows.shape)
     if rule.is_linear:
         weights = rule.unit_weights(distances, found.x, m).copy()
-        shares = np.zeros((len(means), sets, means.shape[2]))
-        stratified_totals(np.ascontiguousarray(means), weights, rng.random(weights.shape), shares)
-        return shares
+        # The classes come first in memory, since numpy is slow along a short last axis.
+        shares = np.zeros((means.shape[1], len(rows), LABEL_SETS))
+        stratified_totals(
+            np.ascontiguousarray(cumulative), np.ascontiguousarray(rows), weights, uniforms, shares
+        )
+        shares[-1] = 1
+        for j in range(len(shares) - 1, 0, -1):
+            shares[j] -= shares[j - 1]
+        return np.moveaxis(shares[..., :sets], 0, -1)
     # Each neighbour's uniform numbers fall one in each stratum.
-    below, shifts = means.cumsum(axis=2)[..., :-1], rng.random((*distances.shape, 1))
+    below, shifts = cumulative[rows], uniforms[..., None]
     by_set = (((shifts + number / sets) % 1 >= below).sum(axis=2) for number in range(sets))
     return np.stack([rule.shares(distances, labels, found.x, m) for labels in by_set], axis=1)

@@ -14,7 +14,7 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
 from nnsim.estimation.labels.averaged import is_exact
-from nnsim.estimation.labels.drawn import LABEL_SETS, REDRAWN, label_means, shares_by_set
+from nnsim.estimation.labels.drawn import MOST_SETS, REDRAWN, label_means, shares_by_set
 from nnsim.estimation.neighbors.sampled import FIRST_PARTS, PartsOnDemand, in_batches
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Answers, Found, LabelStage, Pass, Totals
@@ -74,12 +74,13 @@ def _moments(
 
     vote, loss, total = problem.rule.vote, problem.class_loss, np.zeros((2, len(points.offset)))
     for found in in_batches(problem, points, parts, sample, rng):
-        means = label_means(problem, found)[found.search.rows]
+        means = label_means(problem, found)
         if vote and is_exact(vote) and loss == ZERO_ONE:
-            votes = majority_change(np.zeros((1, len(means))), means.T[None])[0]
+            chances = means[found.search.rows].T[None]
+            votes = majority_change(np.zeros((1, chances.shape[2])), chances)[0]
         else:
             both = problem.eta.target.probabilities(means)
-            shares = shares_by_set(problem, found, both, LABEL_SETS, rng)
+            shares = shares_by_set(problem, found, both, MOST_SETS, rng)
             votes = wins(loss.scores(shares))[..., 1].mean(axis=1)
         by_part = votes.reshape(found.part_count, -1)
         total[:, found.rows] += by_part.sum(axis=0), np.square(by_part).sum(axis=0)

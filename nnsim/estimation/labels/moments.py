@@ -13,10 +13,10 @@ from nnsim.cost import Cost
 from nnsim.estimation.neighbors.antithetic import mirror_images
 from nnsim.estimation.neighbors.drawn import Fitted
 from nnsim.estimation.neighbors.found import Neighbors
-from nnsim.estimation.neighbors.sampled import neighbor_count
+from nnsim.estimation.neighbors.sampled import neighbor_count, point_count
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Answers, Fit, Found, LabelStage, Pass, Totals
-from nnsim.estimation.test_points.kinds import PLAIN
+from nnsim.estimation.test_points.kinds import PLAIN, QUASI_RANDOM
 from nnsim.model.distributions.anchored import AnchoredPoints
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.functions import Function, Regression
@@ -28,7 +28,8 @@ _MOST_SHIFTS, _MOST_SAMPLED_SHIFTS = 20, 3  # with sampled neighbours, evaluatin
 def _shifts(problem: Problem, stages: Pass) -> int:
     """With i.i.d. coordinates, each cyclic shift of them is a further observation."""
     is_iid = problem.task.has_no_shift and problem.marginal.coordinate_law
-    if stages.points != PLAIN or not is_iid or problem.rule.code_digest or problem.parts.number > 1:
+    is_symmetric = is_iid and stages.points in (PLAIN, QUASI_RANDOM)
+    if not is_symmetric or problem.rule.code_digest or problem.parts.number > 1:
         return 1
     most = _MOST_SHIFTS if stages.neighbors.shares_training_set else _MOST_SAMPLED_SHIFTS
     return min(problem.d, most)
@@ -42,7 +43,7 @@ class Moments(LabelStage):
         else:
             assert isinstance(found, Neighbors)
             models, rule = (problem.source.population, problem.eta), problem.neighbor_rule
-            is_mirrored = not stages.neighbors.shares_training_set and problem.parts.number == 1
+            is_mirrored = not stages.neighbors.draws_sets and problem.parts.number == 1
             weights = rule.unit_weights(found.distances, found.x, problem.part_size)
             changes, variances = found.shared(
                 _moments, *models, _shifts(problem, stages), is_mirrored
@@ -58,9 +59,9 @@ class Moments(LabelStage):
 
     def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
         problem, neighbors = problems[0], neighbor_count(problems[0], stages)
-        points = min(neighbors, problem.m) if stages.neighbors.shares_training_set else neighbors
-        weighing = cost.votes(3 * neighbors, 1, 2, is_exact=False)
-        return Cost(2 * problem.seconds_to_evaluate(points + stages.count_for(problem)) + weighing)
+        points, shifts = point_count(problem, stages), _shifts(problem, stages)
+        evaluating = problem.seconds_to_evaluate(points + stages.count_for(problem))
+        return Cost((shifts + 1) * (evaluating + cost.weighted_moments(neighbors)))
 
 
 MOMENTS = Moments()

@@ -126,7 +126,7 @@ class MixtureBalls(Balls):
         self._to_classes = (
             np.eye(mixture.labels.max() + 1)[mixture.labels] * mixture.weights[:, None]
         )
-        self.class_sizes = mixture.class_sizes if mixture.fixed_size else []
+        self.class_sizes = mixture.stratum_sizes if mixture.fixed_size else []
         self.priors = self._to_classes.sum(axis=0)
         self._of_components: Masses = self._of_boxes
         if mixture.spheres and _are_spheres(mixture, d, p):

@@ -29,7 +29,7 @@ class Fitted(Found):
 class Drawn(NeighborStage):
     """One search serves every eta, m, k and neighbour rule of a group."""
 
-    shares_training_set = True
+    draws_sets = shares_training_set = True
 
     def key(self, problem: Problem, stages: Pass) -> Hashable:
         if problem.parts.number > 1:

@@ -56,7 +56,10 @@ class Neighbors(Found):
 
     def conditional_means(self, eta: Distribution, sets: int) -> Iterator[ConditionalMeans]:
         """For consecutive blocks of test points, in this many coordinate sets."""
-        own, of_points = self.sample.test_means(eta, sets), self.point_means(eta, sets)
+        own, of_points = (
+            self.sample.test_means(eta, sets)[:, self.rows],
+            self.point_means(eta, sets),
+        )
         count, rows = own.shape[1], self.search.rows
         at_once = max(_NUMBERS_AT_ONCE * count // (own.size * rows.shape[1]), 64)
         for start in range(0, count, at_once):

@@ -215,4 +215,12 @@ def neighbor_count(problem: Problem, stages: Pass) -> float:
     neighbors, parts = stages.neighbors, float(problem.parts.number)
     if isinstance(neighbors, Sampled):
         parts = neighbors.parts_sampled(problem)
-    return stages.count_for(problem) * parts * (problem.rule.neighbor_count or 0)
+    k = problem.rule.neighbor_count or 0
+    if neighbors.draws_sets and not neighbors.shares_training_set:
+        k = problem.neighbor_rule.k
+    return stages.count_for(problem) * parts * k
+
+
+def point_count(problem: Problem, stages: Pass) -> float:
+    """The same for the distinct training points among them."""
+    return min(neighbor_count(problem, stages), problem.m * stages.sets_for(problem))

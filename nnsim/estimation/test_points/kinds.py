@@ -1,4 +1,4 @@
-"""The kinds of test points: plain, given, and importance-sampled."""
+"""The kinds of test points: plain, quasi-random, given, and importance-sampled."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -37,6 +37,21 @@ class Plain(TestPointStage):
     def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
         first, count = problems[0], stages.count_for(problems[0])
         return Cost(cost.CALLS + cost.points(first.eta.marginal.name, count, first.d), 256 * count)
+
+
+class QuasiRandom(Plain):
+    """Randomised Sobol points: each has the test population's law, and together they fill it."""
+
+    def place(self, problem: Problem, stages: Pass, streams: Streams) -> TestPoints:
+        marginal, count = problem.eta.marginal, stages.count_for(problem)
+        rng = streams.of("quasi-random test points", marginal, problem.d)
+        x = marginal.quasi_random_sample(rng, count, problem.d)
+        return TestPoints.at(Points(x, rng.random(count)))
+
+    def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
+        first, count = problems[0], stages.count_for(problems[0])
+        seconds = cost.CALLS + cost.sobol_points(first.eta.marginal.name, count, first.d, 2)
+        return Cost(seconds, count * (256 + 32 * first.d))
 
 
 class Given(Plain):
@@ -118,7 +133,7 @@ class Weighted(TestPointStage):
         return line_sampler(design).finds_every_surface
 
 
-PLAIN, GIVEN, WEIGHTED = Plain(), Given(), Weighted()
+PLAIN, QUASI_RANDOM, GIVEN, WEIGHTED = Plain(), QuasiRandom(), Given(), Weighted()
 
 
 def rough_k(problem: Problem) -> int:

@@ -10,7 +10,7 @@ from nnsim.arrays import Floats
 from nnsim.cost import Cost, kernel_rule
 from nnsim.model.distributions.classes import winners
 from nnsim.model.distributions.functions import Regression, deviations
-from nnsim.model.rules.rule import Predictions, WholeSetRule
+from nnsim.model.rules.rule import NeighborRule, Predictions, WholeSetRule
 from nnsim.model.sample import Sample
 from nnsim.model.task import Source
 from nnsim.parameters import Number
@@ -18,6 +18,22 @@ from nnsim.registry import parameter, register
 from nnsim.search.metrics import Euclidean, Metric
 
 _STEPS_PER_CALL = 1 << 27
+_LEAST_EXPONENT = 300  # smaller weights count for nothing, and their squares are slow to compute
+
+
+@dataclass(frozen=True, kw_only=True)
+class _KernelWeights(NeighborRule):
+    """The kernel rule with every point as a neighbour. They may come in any order."""
+
+    registered_as = "kernel"
+
+    bandwidth: float
+
+    def weights(self, distances: Floats, x: Floats, m: int) -> Floats:
+        nearest = distances.min(axis=1, keepdims=True)
+        with np.errstate(over="ignore"):
+            exponents = (nearest - distances) * (nearest + distances) / self.bandwidth**2
+        return np.asarray(np.exp(np.maximum(exponents, -_LEAST_EXPONENT)))
 
 
 @register("rule", "kernel")
@@ -34,6 +50,13 @@ class Kernel(WholeSetRule):
     @property
     def distance_metric(self) -> Metric:
         return self.metric
+
+    @property
+    def kernel_width(self) -> float:
+        return self.bandwidth
+
+    def as_neighbor_rule(self, m: int) -> NeighborRule:
+        return _KernelWeights(k=m, metric=self.metric, bandwidth=self.bandwidth, target=self.target)
 
     def predict(self, sets: Sequence[Source], sample: Sample) -> Iterator[tuple[int, Predictions]]:
         """One pass over the training sequence serves every m and every eta."""

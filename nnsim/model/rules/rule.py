@@ -52,8 +52,16 @@ class Rule(Family):
         """For a rule that chooses k: whether these choices suggest that it was cut off."""
         return False
 
+    def as_neighbor_rule(self, m: int) -> "NeighborRule | None":
+        """Given if it weighs training points, even if that takes all m of them."""
+        return None
+
     @property
     def neighbor_count(self) -> int | None:
+        return None
+
+    @property
+    def kernel_width(self) -> float | None:
         return None
 
     @property
@@ -108,6 +116,9 @@ class NeighborRule(Rule):
     @property
     def predicts_numbers(self) -> bool:  # type: ignore[override]
         return self.is_linear
+
+    def as_neighbor_rule(self, m: int) -> Self:
+        return self
 
     def counts(self, x: Floats, m: int) -> Ints | int:
         """How many neighbours vote at each query."""
