@@ -12,6 +12,7 @@ from benchmarks import (
     erm,
     estimates,
     forecast,
+    ordinary,
     own_rules,
     papers,
     reach,
@@ -24,6 +25,7 @@ from benchmarks import (
 )
 
 BENCHMARKS = {
+    "ordinary": ordinary.main,
     "grid": efficiency.grid,
     "pairs": efficiency.pairs,
     "knn": efficiency.knn,

@@ -1,0 +1,96 @@
+"""The loop that an expert would write with scikit-learn, for any ordinary problem of the referee.
+
+It fits to a fresh training set and predicts at 2,000 test points. It averages the test label out
+with eta and subtracts the Bayes rule's loss, or for regression compares with the true f.
+"""
+
+import numpy as np
+from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from benchmarks.common import Efficiency, repeat
+from referee.populations import evaluate
+from referee.values import rank_weights, regrets, rule_of
+
+TEST_POINTS = 2000
+
+
+def _metric(config):
+    metric = config.get("metric", "euclidean")
+    return (
+        {"metric": "minkowski", "p": metric["p"]}
+        if isinstance(metric, dict)
+        else {"metric": metric}
+    )
+
+
+def _neighbors_and_weights(population, config, queries, m):
+    """As scikit-learn's estimators take them."""
+    rule, k = rule_of(config), config.get("k", 1)
+    if rule["family"] == "knn":
+        return k, "uniform"
+    if rule["family"] == "distance_weighted":
+        return k, lambda distances: distances.clip(1e-60) ** -rule["power"]
+    if rule["family"] == "local_knn":
+        counts = rule["factor"] * (m * population.density(queries)) ** (4 / (config["d"] + 4))
+        counts = np.floor(counts + 1e-9).clip(1, m).astype(int)
+        return counts.max(), lambda _: 1.0 * (np.arange(counts.max()) < counts[:, None])
+    weights = rank_weights(config)
+    if rule["family"] == "bagged":
+        weights = weights[weights > 1e-6]
+    return len(weights), lambda distances: np.tile(weights, (len(distances), 1))
+
+
+def _fitted(population, config, x, y, queries):
+    """The predictions of a regression, or each class's share of the vote."""
+    rule, is_regression = rule_of(config), "f" in config
+    if rule["family"] == "kernel":
+        squares = (pairwise_distances(queries, x, **_metric(config)) / rule["bandwidth"]) ** 2
+        weights = np.exp(squares.min(axis=1, keepdims=True) - squares)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights @ (y if is_regression else np.eye(population.classes)[y])
+    k, weights = _neighbors_and_weights(population, config, queries, len(x))
+    kind = KNeighborsRegressor if is_regression else KNeighborsClassifier
+    model = kind(k, weights=weights, **_metric(config)).fit(x, y)
+    if is_regression:
+        return model.predict(queries)
+    shares = np.zeros((len(queries), population.classes))
+    shares[:, model.classes_] = model.predict_proba(queries)
+    return shares
+
+
+def _by_part(population, config, x, y, queries):
+    splits = config.get("splits", 1)
+    parts = np.arange(len(x) // splits * splits).reshape(splits, -1)
+    return np.array([_fitted(population, config, x[rows], y[rows], queries) for rows in parts])
+
+
+def _winners(shares, rng):
+    return np.eye(shares.shape[-1])[(shares + 1e-11 * rng.random(shares.shape)).argmax(axis=-1)]
+
+
+def _excess_risk(population, config, rng):
+    x, y = population.training_set(rng, config)
+    queries = population.points(rng, rng.multinomial(TEST_POINTS, population.weights))
+    shares = _by_part(population, config, x, y, queries)
+    if len(shares) > 1 and config.get("combine", "vote") == "vote":
+        shares = _winners(shares, rng)
+    return regrets(population.probabilities(queries), _winners(shares.mean(axis=0), rng)).mean()
+
+
+def _excess_mse(population, config, rng):
+    f, x = config["f"], population.points(rng, [config["m"]])
+    y = evaluate(f, x) + evaluate(str(config["noise"]), x) * rng.standard_normal(len(x))
+    if "test_point" in config:
+        queries = np.full((1, config["d"]), config["test_point"])
+    else:
+        queries = population.points(rng, [TEST_POINTS])
+    predicted = _by_part(population, config, x, y, queries).mean(axis=0)
+    return np.mean((predicted - evaluate(f, queries)) ** 2)
+
+
+def efficiency(population, config, seconds=1.5, least=40):
+    rng = np.random.default_rng(config["seed"])
+    replicate = _excess_mse if "f" in config else _excess_risk
+    results, each = repeat(lambda _: replicate(population, config, rng), seconds, least)
+    return Efficiency(each, float(results.var(ddof=1)), float(results.mean()))
