@@ -62,7 +62,11 @@ def _result(seed, number):
         other = config | {"engine": engine}
         if load(other).cells[0].plan != cell.plan:
             forced = max(forced, measure(other, 0.3, 20, column).gain_over(ours))
-    gain = ours.gain_over(expert.efficiency(problem.population, config))
+    loop = expert.efficiency(problem.population, config)
+    if not loop.variance:  # it met no mistake; with the labels averaged out it would vary less
+        averaged = measure(config | {"engine": "draw"}, 0, 100, column)
+        loop = loop._replace(variance=averaged.variance)
+    gain = ours.gain_over(loop)
     return Result(
         number, kind, cell.label, estimator_of(cell.plan), gain, forced, seconds, estimated
     )
@@ -113,7 +117,7 @@ def _gain_targets(what, results):
 
 
 def main():
-    seed, numbers = int(os.environ.get("SEED", "200")), range(PROBLEMS)
+    seed, numbers = int(os.environ.get("SEED", "300")), range(PROBLEMS)
     # Two processes of one thread each, whatever the machine, so that they disturb each other alike.
     with Parallel(2) as parallel:
         peaks = parallel(delayed(_peak_memory)(seed, numbers[half::2]) for half in (0, 1))

@@ -41,8 +41,8 @@ def points(marginal: str, count: float, d: int) -> float:
     return count * (d * _DRAWING.get(marginal, _DRAWING_OTHERS) + 4) * _NS
 
 
-def sobol_points(marginal: str, count: float, d: int, quantiles: int) -> float:
-    """With so many of their coordinates from the marginal's quantiles."""
+def sobol_points(marginal: str, count: float, d: int, quantiles: int = 0) -> float:
+    """With so many of their coordinates from the marginal's exact quantiles."""
     return 2 * points(marginal, count, d) + count * quantiles * 900 * (marginal == "beta") * _NS
 
 

@@ -111,10 +111,13 @@ def _variance(problem: Problem, rival: Pass, ours: Pass) -> float:
     if rival[:3] == BY_CHANGES[:3]:
         variance = (0.4 if is_smooth else 1.5) if marginal.density else 4
     elif rival[:3] == BY_BALLS[:3]:
-        if problem.parts.number > 1:
+        if problem.parts.number > 1 and not (is_smooth and d == 1):
             return min(1000 * spacing, variance)
-        is_exact_ball = isinstance(marginal, MixtureMarginal) and marginal.spheres
-        variance = 0.1 if is_smooth and (marginal.density or is_exact_ball) else 3
+        variance = 0.1 if is_smooth and marginal.density else 3
+        is_round = d == 1 or problem.metric_order == 2
+        if is_smooth and is_round and isinstance(marginal, MixtureMarginal) and marginal.spheres:
+            # With one scale the boundary is flat, so lines follow it in any dimension.
+            variance = 0.1 * (min(max(d * d / 4, 1), 100) if np.ptp(marginal.spheres[1]) else 1)
     if problem.vote and ours.labels == (REDRAWN,):  # only theirs has the limit as a control variate
         variance *= min(5 * spacing, 1)
     return variance * min(3 * spacing, 1)

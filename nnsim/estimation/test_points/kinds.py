@@ -50,7 +50,7 @@ class QuasiRandom(Plain):
 
     def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
         first, count = problems[0], stages.count_for(problems[0])
-        seconds = cost.CALLS + cost.sobol_points(first.eta.marginal.name, count, first.d, 2)
+        seconds = cost.CALLS + cost.sobol_points(first.eta.marginal.name, count, first.d)
         return Cost(seconds, count * (256 + 32 * first.d))
 
 

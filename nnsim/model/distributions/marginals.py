@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from nnsim.cost import block_size
 from nnsim.model.distributions.anchored import AnchoredPoints
 from nnsim.model.distributions.marginal_numerics import Integration, Irregularities
 from nnsim.model.distributions.quadrature import Univariate, shifted_sobol
+from nnsim.model.distributions.quantiles import NoTable, QuantileTable, tabulate
 from nnsim.parameters import Number
 from nnsim.registry import Family, parameter, register
 from nnsim.search.points import Points
@@ -268,9 +270,10 @@ class Beta(Product):
         return self.sample(rng, n, d)  # its ppf is too slow to be worth it
 
     def quasi_random_sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
-        spread = min(d, 2)  # for the same reason
-        first = self.ppf(shifted_sobol(rng, n, spread))
-        return np.hstack([first, self.sample(rng, n, d - spread)])
+        if not (table := self.density and _beta_quantiles(self.a, self.b)):
+            return self.sample(rng, n, d)
+        u = shifted_sobol(rng, n, d)
+        return table.quantiles(np.minimum(u, 1 - u), u > 0.5).clip(-1, 1)
 
     def cdf(self, x: Floats) -> Floats:
         return np.asarray(special.betainc(self.a, self.b, (x + 1) / 2))
@@ -286,6 +289,19 @@ class Beta(Product):
         constant = -float(special.betaln(self.a, self.b)) - (self.a + self.b - 1) * math.log(2)
         mode = (left - right) / (left + right) if left + right else 0.0
         return Density(left, right, 0.0, constant, mode)
+
+
+@lru_cache(maxsize=64)
+def _beta_quantiles(a: float, b: float) -> QuantileTable | None:
+    """None unless the table's error is negligible."""
+    from scipy import stats  # slow to import
+
+    try:
+        with np.errstate(all="ignore"):
+            table = tabulate(stats.beta(a, b, loc=-1, scale=2), lambda share: None)
+    except NoTable:
+        return None
+    return table if table.error < 1e-12 else None
 
 
 @register("marginal", "normal")
