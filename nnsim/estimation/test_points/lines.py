@@ -31,6 +31,7 @@ _MOST_AXES = 6  # with more, each line has so small a share that lines seldom pa
 _NEAR = 0.03  # the least distance within which a surface gets most of a point
 _MOVED = 0.85  # the share of a line's points that go to its crossings
 _BROAD = 0.1  # plain test points resolve a band of this width, unless it lies in a tail
+_FAR = 0.5  # a neighbour's distance along an axis, in standard deviations
 _WORTH_WEIGHTING = 0.25  # below this share of plain test points near the decision boundary
 
 
@@ -95,6 +96,10 @@ class LineSampler:
         lines = Lines(space, y.x, components, np.arange(_PILOT_POINTS) % space.axes)
         named = eta.geometry.surfaces(d) or ()
         if at_large_k and eta.geometry.steepest_slope(d) is not None:
+            named = ()
+        # Neighbours this far away make no thin layer, and lines would only spread the weights.
+        is_blurred = isinstance(space, NormalScores) and np.median(space.steps(y.x)[0]) > _FAR
+        if is_blurred:
             named = ()
         targets = [_Target(one, found, False) for one in named if (found := pilot_run(one, lines))]
         if (boundary := loss.boundary(eta)) is None:
