@@ -233,6 +233,7 @@ def test_fixed_class_sizes_are_rounded_by_largest_remainder():
     assert len(set(classes[:40])) == 3
 
 
+@pytest.mark.long
 def test_a_mixture_through_every_rule_and_command(run, cli):
     eta = mixture("0, distribution: t, df: [3, 9]", "1, loc: 1", name="heavy tails")
     config = {"d": 1, "m": [20, 60], "eta": eta, "k": 3, "class_sizes": ["random", "fixed"]}

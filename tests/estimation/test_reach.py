@@ -87,6 +87,7 @@ def test_rank_weights_by_nested_balls_agree_with_brute_force(text):
     assert abs(row.test_error - row.risk) < 4.5 * math.hypot(row.test_error_se, row.risk_se)
 
 
+@pytest.mark.long
 def test_optimal_weights_reach_samworths_ratio():
     rules = [{"rule": "knn", "k": 1650}, {"rule": "optimal_weights", "k": 2690}]
     config = {"d": 4, "m": 10**8, "eta": {"family": "gaussians", "scale": 2}, "grids": rules}

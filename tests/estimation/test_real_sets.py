@@ -48,6 +48,7 @@ def test_the_excess_risk_is_that_of_brute_force(text, problem, weights):
     assert assert_agrees(f"{text}, {problem[0]}", problem[1], weights).estimator == "drawn"
 
 
+@pytest.mark.long
 def test_a_gap_from_the_excess_risk_is_the_direct_estimators():
     text = f"d: 2, m: 40, k: 9, rule: optimal_weights, label_noise: 0.1, {JUMP[0]}"
     assert uses_real_sets(text)

@@ -21,6 +21,7 @@ def test_default_jobs_respect_the_allocation(monkeypatch):
     assert machine.workers_that_fit(0) == 3
 
 
+@pytest.mark.long
 def test_minus_one_is_every_cpu_and_the_processor_is_recorded(run, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     assert "on 2 workers" in run(SMALL, "--jobs=-1").stderr

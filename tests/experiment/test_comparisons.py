@@ -31,6 +31,7 @@ def test_a_difference_far_below_the_risks_digits():
     assert list(found.best.could_be_best) == [False, True]
 
 
+@pytest.mark.long
 def test_erm_and_the_figure_of_the_best(run, cli):
     classes = {"hypothesis_class": {"family": "histogram", "size": [1, 2, 64]}}
     run(ERM | classes | {"baseline": {"size": 1}, "best_over": ["size"]})

@@ -108,6 +108,7 @@ def test_a_new_distribution():
         one_row(d=3, m=9, eta="simplex", engine="skip")
 
 
+@pytest.mark.long
 def test_all_three_together_through_every_command(run, cli):
     for name in "new_rule", "new_measure", "new_distribution":
         define(name)

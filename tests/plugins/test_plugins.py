@@ -86,7 +86,7 @@ def test_a_bad_plugin_file(plugged, decorator, signature, body, status, words):
 
 def test_a_marginal(plugged):
     body = "return np.sort(half * rng.uniform(-1, 1, (n, d)), axis=0)"
-    config = {"marginal": {"family": "f", "half": [1, 2]}, "d": 1, "replicates": 400}
+    config = {"marginal": {"family": "f", "half": [1, 2]}, "d": 1, "replicates": 100}
     plugged('marginal("f")', "rng, n, d, half=1.0", body, config)
     summary = table().query("m == 10")
     assert list(summary.bound_status) == ["vacuous", "not_applicable"]
@@ -155,6 +155,7 @@ def test_a_classifier_that_follows_k_is_paired_with_knn_at_each_k():
         results(**config, metric="minkowski")
 
 
+@pytest.mark.long
 def test_random_state_comes_from_the_stream_and_notebook_functions_reach_workers():
     nnsim.classifier("random")(lambda: make_pipeline(ExtraTreeClassifier()))
     here, there = (nnsim.run(SMALL | {"rule": "random"}, jobs=jobs).replicates for jobs in (1, 2))

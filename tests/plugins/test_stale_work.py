@@ -22,6 +22,7 @@ def test_changed_source_is_never_pooled(plugged):
     assert csv_bytes() != before
 
 
+@pytest.mark.long
 def test_a_function_with_no_file_or_another_closure_is_never_pooled(monkeypatch):
     monkeypatch.setattr("nnsim.execution.workflow._try_report", lambda out, jobs: {})
 

@@ -25,6 +25,7 @@ def test_a_handful_of_random_problems(number):
     assert verdict.faults == []
 
 
+@pytest.mark.long
 def test_a_wrong_eta_is_found(monkeypatch):
     right = ComponentClasses.conditional_mean
     monkeypatch.setattr(ComponentClasses, "conditional_mean", lambda *a: right(*a) ** 1.01)

@@ -181,6 +181,7 @@ def test_bad_input_is_named(config, message):
         nnsim.run(REGRESSION | {"m": 10, "f": "x1"} | config, jobs=1)
 
 
+@pytest.mark.long
 def test_a_study_through_shards_comparisons_and_the_report(run, cli):
     config = REGRESSION | {
         "m": [30, 300, 3000],

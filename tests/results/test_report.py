@@ -86,6 +86,7 @@ def test_odd_grids_draw(run, config):
     assert len(drawn) >= 3
 
 
+@pytest.mark.long
 def test_the_layout_follows_what_varies():
     def layout(**grid):
         summary = results(**SMALL | {"replicates": 2, "test_points": 2} | grid).summary

@@ -145,6 +145,7 @@ def test_label_noise_moves_one_neighbours_risk_linearly():
     assert (noisy.bayes_risk, noisy.bound_status) == (0.25, "not_applicable")
 
 
+@pytest.mark.long
 def test_the_sphere_has_its_exact_risks():
     row = one_row(d=4, m=9, marginal="sphere", replicates=1000, test_points=50)
     assert (row.bayes_risk, row.asymptotic_risk) == pytest.approx((0.25, 1 / 3), abs=1e-12)

@@ -27,6 +27,7 @@ def test_a_wrong_knn_bound_fails_its_check(monkeypatch):
 
 
 @pytest.mark.parametrize(("d", "m", "constant"), [(1, 4096, 0.045), (2, 16384, 0.070)])
+@pytest.mark.long
 def test_comb_attains_the_packing_rate(d, m, constant):
     row = one_row(d=d, m=m, c=1, eta="comb", replicates=150)
     value, se = row.gap * m ** (1 / d), np.hypot(row.gap_se * m ** (1 / d), 0.001)
@@ -43,6 +44,7 @@ def test_combs_marginal():
 
 
 @pytest.mark.parametrize(("d", "m", "risk"), [(2, 4, 0.312148), (4, 40, 0.304207)])
+@pytest.mark.long
 def test_one_neighbour_meets_the_lattices_lower_bound(d, m, risk):
     row = one_row(d=d, m=m, c=1, eta="lattice", replicates=800, test_points=100)
     assert (row.lower_bound, row.bayes_risk) == (pytest.approx(risk, abs=1e-6), 0)

@@ -190,6 +190,7 @@ def test_a_wrong_estimator_fails_its_check(run, monkeypatch, request, check):
     assert (table().bound_status[0] == "violated") == (check == "below_bound")
 
 
+@pytest.mark.long
 def test_checks_do_not_cry_wolf_on_tiny_samples():
     config = {
         "d": [1, 3],

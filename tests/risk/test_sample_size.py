@@ -81,6 +81,7 @@ def test_its_interval_allows_for_the_bend_between_two_sizes(ms, power, plateau):
 CHECKERBOARD = {"d": 2, "m": [100, 1000], "c": 4, "eta": "checkerboard", "replicates": 30}
 
 
+@pytest.mark.long
 def test_a_written_target_adds_sizes_that_stay_out_of_the_other_tables(run, monkeypatch):
     monkeypatch.setattr(sample_size, "DEFAULT_TARGET_GAP", 0.03)
     run(CHECKERBOARD)

@@ -48,6 +48,7 @@ def test_the_limit_of_many_weights():
     assert (np.abs(found - said) <= 4.5 * np.sqrt(found * (1 - found) / 100_000) + 1e-9).all()
 
 
+@pytest.mark.long
 def test_a_plug_in_has_its_limit_and_the_gap_of_a_plain_loop(signed):
     rng, count, m = np.random.default_rng(0), 100_000, 12
     labels = np.array(list(itertools.product([0, 1], repeat=6)))

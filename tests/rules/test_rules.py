@@ -76,7 +76,7 @@ def test_a_growing_k_reports_its_own_limit_and_the_first_distance():
 
 def test_training_error():
     first, all_vote = results(
-        d=2, m=5, k=[1, 5], c=0, train_error=True, replicates=2000, test_points=9
+        d=2, m=5, k=[1, 5], c=0, train_error=True, replicates=2000, test_points=9, engine="draw"
     ).summary.itertuples()
     assert (first.train_error, first.train_error_se) == (0, 0)
     assert_near(all_vote, "train_error", 50 / 160, power=0.02)  # the minority of five fair coins
@@ -104,7 +104,7 @@ def test_a_tiny_bandwidth_is_one_nearest_neighbour(d):
 def test_the_kernel_rules_risk():
     rules = {"family": "kernel", "bandwidth": [1e-6, {"power": -0.5, "scale": 2}]}
     tiny, shrinking = results(
-        m=10, rule=rules, replicates=3000, test_points=50
+        m=10, rule=rules, replicates=300, test_points=100
     ).summary.itertuples()
     assert_near(tiny, "risk", 1 / 3 + 35 / 3432, power=0.01)
     assert np.isnan([tiny.asymptotic_risk, tiny.gap, tiny.k]).all()

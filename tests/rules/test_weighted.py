@@ -125,6 +125,7 @@ def test_bagging_half_or_more_is_one_neighbour():
     assert (plain.risk, plain.test_error) == (bagged.risk, bagged.test_error)
 
 
+@pytest.mark.long
 def test_equal_weights_have_the_majoritys_gap_at_the_largest_m(monkeypatch):
     config = {"d": 2, "m": 1e18, "eta": "logistic", "k": 5, "replicates": 120}
     plain, optimal = (one_row(**config, rule=name) for name in ("knn", "optimal_weights"))
