@@ -122,13 +122,13 @@ def main():
     with Parallel(2) as parallel:
         peaks = parallel(delayed(_peak_memory)(seed, numbers[half::2]) for half in (0, 1))
         results = parallel(delayed(_result)(seed, number) for number in numbers)
-    results.sort(key=lambda one: one.gain)
-    _plot(results)
+    # Under heavy tails a squared error may have no finite variance, and so no standard error.
+    results = sorted((one for one in results if not np.isnan(one.gain)), key=lambda one: one.gain)
     header("problem", "cell", "estimator", "gain", "of a forced engine", "seconds", "estimated")
     for one in results:
         figures = times(one.gain), times(one.forced), f"{one.seconds:.1f}", f"{one.estimated:.1f}"
         row(one.number, one.label[:100], one.estimator, *figures)
-    print(f"\n- from seed {seed}")
+    print(f"\n- from seed {seed}: {len(results)} of {PROBLEMS} problems have a standard error")
     _gain_targets("all", results)
     _gain_targets("regression", [one for one in results if one.kind == "regression"])
     target("the median gain", np.median([one.gain for one in results]), at_least=150)
@@ -140,3 +140,4 @@ def main():
         f"percentage of {len(ratios)} runs over 1 s within 3× of the estimate", within, at_least=95
     )
     target("a worker's peak memory, in MB", max(peaks), at_most=500)
+    _plot(results)
