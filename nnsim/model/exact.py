@@ -61,7 +61,9 @@ def effort_for(eta: Distribution, d: int, vote: Vote | None, noise: float, se: f
     effort, wanted = 1, se / 3 if se > 3 * _FINEST_ERROR else _FINEST_ERROR
     numbers = BATCHES * _batch_size(eta, d) * (_coordinates_needed(eta, d) + eta.class_count)
     while eta.theory.refines_exact_risks and 2 * effort * numbers <= _MOST_NUMBERS:
-        error = max(part.se for part in exact_risks(eta, d, vote, noise, effort))
+        risks = exact_risks(eta, d, vote, noise, effort)
+        limit_takes_more = not vote or effort * _batch_size(eta, d) < vote.most_limit_points
+        error = max(part.se for part in risks) if limit_takes_more else risks.bayes.se
         if error <= wanted:
             break
         effort *= 4 if error > 2 * wanted and 4 * effort * numbers <= _MOST_NUMBERS else 2

@@ -10,6 +10,7 @@ from nnsim.estimation.labels import plurality
 from nnsim.estimation.labels.averaged import risk_change
 from nnsim.estimation.neighbors.found import ConditionalMeans
 from nnsim.model.distributions.classes import Classes
+from nnsim.model.exact import effort_for, exact_risks
 from nnsim.model.rules import limits
 from nnsim.model.rules.votes import Vote
 from nnsim.model.task import Source
@@ -99,6 +100,14 @@ def test_a_limit_of_many_classes_is_the_same_listed_or_drawn(monkeypatch, name):
     assert law.limit_prediction(chances).mean(axis=0) == pytest.approx(
         truth, abs=4.5 * 0.5 / 60_000**0.5
     )
+
+
+def test_no_more_points_are_sampled_for_a_limit_that_cannot_use_them():
+    config = {"d": 2, "m": 1000, "c": 1, "eta": "softmax", "rule": "optimal_weights", "k": 100}
+    (cell,) = load(config).cells
+    risks = exact_risks(cell.eta, 2, cell.vote, 0.0, 1)
+    assert risks.limit.se > 2e-5 > 10 * risks.bayes.se  # only the limit asks for more
+    assert effort_for(cell.eta, 2, cell.vote, 0.0, risks.limit.se) == 1
 
 
 @pytest.mark.parametrize(

@@ -113,11 +113,17 @@ def _by_fourier_series(weights: Floats, eta: Floats, span: float) -> Floats:
     return 0.5 + 2 / np.pi * total
 
 
+def most_points(k: int, rank_weights: tuple[float, ...], classes: int) -> int:
+    """How many points of a batch `of_many_classes` has time for."""
+    outcomes = _outcomes(k, rank_weights, classes)
+    steps = classes * (len(outcomes[0]) if outcomes else k if rank_weights else 8)
+    return 1 << max((_STEPS_PER_BATCH // steps).bit_length(), 8)
+
+
 def of_many_classes(k: int, rank_weights: tuple[float, ...], eta: Floats) -> Floats:
     """P(each class wins), or an unbiased estimate, for as many first points as time allows."""
     outcomes = _outcomes(k, rank_weights, eta.shape[1])
-    steps = eta.shape[1] * (len(outcomes[0]) if outcomes else k if rank_weights else 8)
-    eta = eta[: 1 << max((_STEPS_PER_BATCH // steps).bit_length(), 8)]
+    eta = eta[: most_points(k, rank_weights, eta.shape[1])]
     if outcomes is None:
         return wins(_drawn_totals(k, rank_weights, eta))
     counts, orders_won = outcomes

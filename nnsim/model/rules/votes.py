@@ -61,6 +61,13 @@ class Vote:
         """Otherwise `limit_prediction` is an unbiased estimate, for only the first points."""
         return self.copies_one_label or self.target == TWO_CLASSES
 
+    @property
+    def most_limit_points(self) -> float:
+        """How many first points those are."""
+        if self.has_exact_limit:
+            return math.inf
+        return limits.most_points(self.k, self.rank_weights, self.target.count)
+
     def limit_prediction(self, mean: Floats) -> Floats:
         """The mean of its one-hot answer, when every label has this conditional mean."""
         if self.copies_one_label:
