@@ -118,6 +118,8 @@ def _variance(problem: Problem, rival: Pass, ours: Pass) -> float:
         if is_smooth and is_round and isinstance(marginal, MixtureMarginal) and marginal.spheres:
             # With one scale the boundary is flat, so lines follow it in any dimension.
             variance = 0.1 * (min(max(d * d / 4, 1), 100) if np.ptp(marginal.spheres[1]) else 1)
+    elif not problem.is_regression:  # whole votes are in doubt in a band that narrows with k alone
+        return variance / math.sqrt(problem.labels_voting)
     if problem.vote and ours.labels == (REDRAWN,):  # only theirs has the limit as a control variate
         variance *= min(5 * spacing, 1)
     return variance * min(3 * spacing, 1)
