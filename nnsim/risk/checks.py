@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from nnsim.estimation.allowance import largest_term
 from nnsim.estimation.test_points.kinds import WEIGHTED
 from nnsim.model.distributions.classes import TWO_CLASSES
 from nnsim.risk.bounds import boxes_per_side
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.estimates import Measured
+from nnsim.risk.replicate import CHECKED_REPLICATES
 from nnsim.stats.checks import (
     LEVEL,
     ROUNDING,
@@ -63,7 +66,7 @@ def checks(measured: Measured) -> Iterator[Check]:
         yield direct_agrees(measured)
     if cell.problem.weighted_points and count > 1:
         yield from weights_agree(measured)
-    if cell.problem.plan.checking and count > 1:
+    if np.isfinite(rows.by_neighbors).sum() > 1:
         yield neighbors_agree(measured)
 
 
@@ -133,11 +136,13 @@ def weights_agree(measured: Measured) -> Iterator[Check]:
 
 def neighbors_agree(measured: Measured) -> Check:
     """At the same test points, so that it has power however small the excess risk is."""
-    count, difference = measured.replicates, mean_of(measured.rows.by_neighbors)
-    problem = measured.cell.problem
+    differences, problem = measured.rows.by_neighbors, measured.cell.problem
+    checked = differences[np.isfinite(differences)]
+    count, difference = len(checked), mean_of(checked)
     assert problem.plan.checking
     # The points are chosen by the size of their terms, so that each carries about as much.
-    event = 3 * measured.excess.hi / (count * problem.plan.checking.count_for(problem))
+    points = count * problem.plan.checking.count_for(problem) / CHECKED_REPLICATES
+    event = 3 * measured.excess.hi / points
     allowance = student(count, LEVEL / 2) * difference.se + bernstein(0, event)
     claim = "the balls' votes to agree with those of sampled neighbours"
     return Check("neighbors_agree", claim, abs(difference.value), 0.0, allowance)

@@ -24,7 +24,7 @@ from nnsim.stats.streams import Streams
 
 T = TypeVar("T")
 
-_CHECKED_REPLICATES = 0.25  # a share; the checking pass has a fixed cost in each
+CHECKED_REPLICATES = 0.25  # a share; the checking pass has a fixed cost in each
 
 
 class Row(NamedTuple, Generic[T]):
@@ -47,7 +47,7 @@ class Row(NamedTuple, Generic[T]):
     limit_excess: T  # the limit less the Bayes risk, at the weighted test points
     mean_weight: T  # of those points
     last_correction: T  # what the finest numerical rule added to `gap`
-    by_neighbors: T  # what sampled neighbours in place of balls would add
+    by_neighbors: T  # what sampled neighbours in place of balls would add; NaN if not checked
     held_out_loss: T  # by cross-validation on the training set
     drawn_excess: T  # the risk less the Bayes risk, with the training labels as they were drawn
 
@@ -129,10 +129,10 @@ def _by_neighbors(problem: Problem, outcome: Outcome) -> float:
     assert checking
     assert votes
     streams = outcome.sample.streams.branch("checking")
-    if (rng := streams.of("points")).random() > _CHECKED_REPLICATES:
-        return 0.0
+    if (rng := streams.of("points")).random() > CHECKED_REPLICATES:
+        return math.nan
     ours = _regrets(problem, outcome.sample.test.x, votes.probabilities) * outcome.weights
-    rows, chances = subsample(np.abs(ours), checking.count_for(problem) / _CHECKED_REPLICATES, rng)
+    rows, chances = subsample(np.abs(ours), checking.count_for(problem) / CHECKED_REPLICATES, rng)
     if not len(rows):
         return 0.0
     tests = outcome.tests.take(rows)
@@ -141,7 +141,7 @@ def _by_neighbors(problem: Problem, outcome: Outcome) -> float:
     )
     assert other.answers.prediction
     theirs = _regrets(problem, tests.points.x, other.answers.prediction.probabilities)
-    return float(np.sum((theirs * tests.weights - ours[rows]) / chances)) / _CHECKED_REPLICATES
+    return float(np.sum((theirs * tests.weights - ours[rows]) / chances))
 
 
 def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:

@@ -70,11 +70,12 @@ def mean_row(name):
     cell = study.cells[-1]
     if not name.startswith("regression"):
         assert estimator_of(cell.plan) == name.partition(",")[0], name
-    return np.mean([study.experiment.run_replicate([cell], number)[0] for number in range(3)], 0)
+    rows = [study.experiment.run_replicate([cell], number)[0] for number in range(3)]
+    return pd.DataFrame(rows).mean()  # over the replicates that have the number
 
 
 def test_every_way_to_an_estimate_keeps_its_numbers():
-    found = pd.DataFrame({name: pd.Series(mean_row(name)) for name in WAYS}).T
+    found = pd.DataFrame({name: mean_row(name) for name in WAYS}).T
     found.to_csv("rows.csv", float_format="%.9g")
     pinned = pd.read_csv(
         ROOT / f"tests/fixtures/numerics-{NUMERICAL_VERSION}/rows.csv", index_col=0
