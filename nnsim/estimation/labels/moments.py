@@ -23,6 +23,7 @@ from nnsim.model.distributions.functions import Function, Regression
 from nnsim.model.sample import Sample
 
 _MOST_SHIFTS, _MOST_SAMPLED_SHIFTS = 20, 3  # with sampled neighbours, evaluating f takes most time
+_COORDINATES_AT_ONCE = 1 << 16  # of mirror images, which need many arrays of that size
 
 
 def _shifts(problem: Problem, stages: Pass) -> int:
@@ -81,23 +82,27 @@ def _moments(
     """The mean and the variance of the same, by (moment, shift, test point, rank)."""
     points, rows, _ = found.search
     moments = np.empty((2, shifts, *rows.shape))
+    at_once = max(_COORDINATES_AT_ONCE // (rows.shape[1] * found.x.shape[1]), 1)
     for shift in range(shifts):
         x, places = (np.roll(a, shift, axis=1) if shift else a for a in (found.x, points.x))
-        means, variances = (
-            model.conditional_mean(places)[rows],
-            model.conditional_variance(places)[rows],
-        )
-        here = truth.conditional_mean(x)[:, None]
+        own = moments[:, shift]
+        own[:] = model.conditional_mean(places)[rows], model.conditional_variance(places)[rows]
         if is_mirrored and model.marginal.density:
-            queries = AnchoredPoints.at(x[:, None])
-            steps, bias = mirror_images(
-                model.marginal, queries, places.take(rows, axis=0) - x[:, None]
-            )
-            images, chance = (x[:, None] + steps).clip(-1, 1), (1 - bias) / 2
-            apart = model.conditional_mean(images) - means
-            if isinstance(model.noise, Function):
-                variances += chance * (model.conditional_variance(images) - variances)
-            variances += chance * (1 - chance) * np.square(apart)
-            here = here - chance * apart
-        moments[:, shift] = means - here, variances
+            for top in range(0, len(x), at_once):
+                block = slice(top, top + at_once)
+                own[:, block] = _with_images(model, x[block], places[rows[block]], *own[:, block])
+        own[0] -= truth.conditional_mean(x)[:, None]
     return moments
+
+
+def _with_images(
+    model: Regression, x: Floats, neighbors: Floats, means: Floats, variances: Floats
+) -> tuple[Floats, Floats]:
+    """The moments of a Y that is either a neighbour's or its mirror image's."""
+    x = x[:, None]
+    steps, bias = mirror_images(model.marginal, AnchoredPoints.at(x), neighbors - x)
+    images, chance = (x + steps).clip(-1, 1), (1 - bias) / 2
+    apart = model.conditional_mean(images) - means
+    if isinstance(model.noise, Function):
+        variances = variances + chance * (model.conditional_variance(images) - variances)
+    return means + chance * apart, variances + chance * (1 - chance) * np.square(apart)

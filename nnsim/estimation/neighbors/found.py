@@ -1,7 +1,7 @@
 """Neighbours that are actual points, whether they were searched for or sampled."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +28,9 @@ class Neighbors(Found):
 
     def __init__(self, sample: Sample, x: Floats, search: Nearest | None = None) -> None:
         self.sample, self.x = sample, x
-        self._whole = self  # from which it was cut, to fewer queries or a smaller k
-        self._shared = cache(lambda function, *arguments: function(self, *arguments))
+        # Neither refers back to this, so that a batch is freed as soon as it is done with.
+        self._whole: Neighbors | None = None  # from which it was cut, to fewer queries or ranks
+        self._shared: dict[tuple[object, ...], Floats] = {}
         if search:
             self.search, self.distances = search, search.distances  # by (query, rank)
             self.nearest = search.distances[:, 0]
@@ -42,8 +43,10 @@ class Neighbors(Found):
 
     def shared(self, function: Callable[..., Floats], *arguments: object) -> Floats:
         """function(neighbours, *arguments) by (..., query, rank), computed once for every k."""
-        queries, k = self.distances.shape
-        return np.ascontiguousarray(self._whole._shared(function, *arguments)[..., :queries, :k])
+        (queries, k), whole, key = self.distances.shape, self._whole or self, (function, *arguments)
+        if key not in whole._shared:
+            whole._shared[key] = function(whole, *arguments)
+        return np.ascontiguousarray(whole._shared[key][..., :queries, :k])
 
     @cached_property
     def _evaluate(self) -> Evaluator:
