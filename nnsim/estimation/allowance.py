@@ -13,8 +13,10 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.estimation.labels.averaged import AVERAGED, MOST_EXACT, plain_sets
 from nnsim.estimation.neighbors.antithetic import FINEST_OFFSET
+from nnsim.estimation.neighbors.ball_masses import BALL_MASSES
 from nnsim.estimation.passes import estimator_of
 from nnsim.estimation.problem import Problem
+from nnsim.estimation.stages import Pass
 from nnsim.estimation.test_points.kinds import WEIGHTED
 from nnsim.estimation.test_points.lines import line_sampler
 from nnsim.estimation.test_points.proposal import neighbor_step
@@ -48,6 +50,7 @@ def distance_estimate(problem: Problem, distances: Floats) -> Estimate:
             2 / math.pow(atoms, 1 / problem.d) / (min(atoms, problem.test_points) * len(distances))
         )
     event = max(event, _light_component(problem, len(distances) * problem.test_points))
+    event = max(event, _absent_component(problem, len(distances)))
     return mean_of(distances, event).within(0, math.inf)
 
 
@@ -66,6 +69,23 @@ def _light_component(problem: Problem, points: int) -> float:
             )
             distance = to_own * (32 / max(count, 1)) ** (1 / d) + math.exp(-count) * to_any
             event = max(event, float(distance) * min(weight, 1 / points))
+    return event
+
+
+def _absent_component(problem: Problem, replicates: int) -> float:
+    """In a training set with none of its points, a component's neighbours are in the others."""
+    mixture, metric = problem.eta.marginal, problem.rule.distance_metric
+    if not (isinstance(mixture, MixtureMarginal) and metric) or mixture.fixed_size:
+        return 0.0
+    event, rng = 0.0, fixed("absent components")
+    sets = replicates * _sets_tested_in(mixture, problem, problem.plan.plain)
+    for component, weight, count in zip(mixture.components, mixture.weights, sets, strict=True):
+        share = _unseen_share(math.pow(1 - weight, problem.m), count)
+        if share > _ETA_ROUNDING:
+            x = component.sample(rng, 32)
+            others = np.vstack([c.sample(rng, 8) for c in mixture.components if c is not component])
+            distance = np.linalg.norm(x[:, None] - others, metric.order, axis=-1).min(axis=1).mean()
+            event = max(event, float(distance * weight * share))
     return event
 
 
@@ -118,7 +138,8 @@ def _with_allowances(
         rounding = _BALL_ROUNDING / math.sqrt(problem.labels_voting)
     rounding = max(rounding, eta.marginal.numerical_error(problem.m) / _root_k(problem))
     unreached = max(_unreached(problem, values, distance), _narrow(problem, values, distance))
-    too_few = _component_with_too_few(problem, len(values), abs(float(terms.means.mean())))
+    gap = abs(float(terms.means.mean()))
+    too_few = component_with_too_few(problem, problem.plan.estimate, len(values), gap)
     event = max(event, unreached, too_few)
     estimate = mean_of(values, event, rounding, only_adds and not unreached)
     # The bias that the finest rule leaves is about its own correction (Giles, 2008).
@@ -193,23 +214,31 @@ def _narrow(problem: Problem, values: Floats, distance: float) -> float:
     return _if_few(values, term / (len(values) * problem.plan.estimate.count_for(problem)))
 
 
-def _component_with_too_few(problem: Problem, replicates: int, gap: float) -> float:
+def component_with_too_few(problem: Problem, stages: Pass, replicates: int, gap: float) -> float:
     """For a light component that is nearly always found, but may have too few points."""
     mixture = problem.eta.marginal
-    if not isinstance(mixture, MixtureMarginal) or estimator_of(problem.plan) == "ball":
+    if not isinstance(mixture, MixtureMarginal) or stages.neighbors == BALL_MASSES:
         return 0.0
-    if problem.weighted_points:
-        sets = replicates * problem.weighted_points * mixture.sampling_shares
-    else:
-        stages = problem.plan.estimate
-        meeting = stages.count_for(problem) * mixture.weights
-        sets = replicates * np.minimum(meeting, stages.sets_for(problem))
-    event = 0.0
-    for weight, count in zip(mixture.weights, sets, strict=True):
-        chance = problem.chance_of_too_few(weight)
-        if gap < _RARE_SHARE * weight and chance * count < _FEW_ODD_REPLICATES:
-            event = max(event, weight * min(chance, 1 / count))
-    return event
+    sets = replicates * _sets_tested_in(mixture, problem, stages)
+    events = (
+        weight * _unseen_share(problem.chance_of_too_few(weight), count)
+        for weight, count in zip(mixture.weights, sets, strict=True)
+        if gap < _RARE_SHARE * weight
+    )
+    return max(events, default=0.0)
+
+
+def _sets_tested_in(mixture: MixtureMarginal, problem: Problem, stages: Pass) -> Floats:
+    """For each component, how many of a replicate's training sets get a test point from it."""
+    points = stages.count_for(problem)
+    if stages.points.is_weighted:
+        return points * mixture.sampling_shares
+    return np.asarray(np.minimum(points * mixture.weights, stages.sets_for(problem)))
+
+
+def _unseen_share(chance: float, sets: float) -> float:
+    """The share of odd training sets that a run may have missed, if it expects few of them."""
+    return min(chance, 1 / sets) if chance * sets < _FEW_ODD_REPLICATES else 0.0
 
 
 def _rare_point(problem: Problem, terms: Terms, largest: float) -> float:

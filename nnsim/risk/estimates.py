@@ -9,7 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from nnsim.arrays import Floats
-from nnsim.estimation.allowance import Terms, distance_estimate, excess_estimate, gap_estimate
+from nnsim.estimation.allowance import (
+    Terms,
+    component_with_too_few,
+    distance_estimate,
+    excess_estimate,
+    gap_estimate,
+)
 from nnsim.estimation.labels.averaged import AVERAGED, is_exact
 from nnsim.estimation.passes import estimator_of
 from nnsim.estimation.problem import LARGE_K
@@ -61,7 +67,16 @@ class Measured:
             measure.needs_two_sets and self.cell.problem.plan.estimate.measures_instability
         )
         is_rare = not values.any() if is_weighted else values.mean() < _FEW_EVENTS * event
-        return mean_of(values, event if is_rare else 0, only_adds=True).within(0, math.inf)
+        event = max(event if is_rare else 0, 0 if is_weighted else self._odd_set)
+        return mean_of(values, event, only_adds=True).within(0, math.inf)
+
+    @cached_property
+    def _odd_set(self) -> float:
+        """How far a training set that loses a component would move a mean over plain points."""
+        problem = self.cell.problem
+        return component_with_too_few(
+            problem, problem.plan.plain, self.replicates, self.excess.value
+        )
 
     def _balanced_error(self, values: Floats) -> Estimate:
         """It allows for whatever the classes' own intervals do."""
@@ -255,7 +270,7 @@ class Measured:
             "risk": self.risk,
             "bayes_risk": known.bayes,
             "excess_risk": self.excess,
-            "test_error": mean_of(rows.test_error, 1 / self.test_count),
+            "test_error": mean_of(rows.test_error, max(1 / self.test_count, self._odd_set)),
         }
         for measure in cell.measures or ():
             estimates |= {

@@ -159,6 +159,16 @@ def test_a_class_that_no_test_point_has_may_have_any_error():
     assert row.balanced_error_lo < math.exp(-1) / 2 < row.balanced_error_hi
 
 
+def test_every_column_allows_for_a_training_set_that_lacks_a_class():
+    far = mixture("0, weight: 0.95", "1, loc: 400*(i == 1), weight: 0.05")
+    row = row_of(f"d: 1, m: 103, measures: brier, {far}")
+    lost = 0.05 * 0.95**103
+    assert row.test_error == 0  # this run met no such set
+    assert row.test_error_se == pytest.approx(lost)
+    assert row.brier_se >= 0.99 * lost
+    assert row.nn_distance_se > 300 * lost
+
+
 def failed_checks(text):
     config = yaml.safe_load(f"{{{text}}}")
     return set(nnsim.run(config, jobs=1).checks.query("not passed").check)
