@@ -210,7 +210,7 @@ def _stratified(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
 
 def _beta_quantiles(a: int, b: int, scores: np.ndarray) -> np.ndarray:
     tails = special.ndtr(-np.abs(scores))
-    if b > 1e7 * a:  # scipy's Beta quantiles fail here, and a Gamma's are as good
+    if b > 3000 * a:  # scipy's Beta quantiles can fail here, and a Gamma's are as good
         low, high = special.gammaincinv(a, tails), special.gammainccinv(a, tails)
-        return np.where(scores < 0, low, high) / (a + b)
+        return -np.expm1(-np.where(scores < 0, low, high) / (b + (a - 1) / 2))
     return np.where(scores < 0, special.betaincinv(a, b, tails), special.betainccinv(a, b, tails))

@@ -169,6 +169,15 @@ def test_every_column_allows_for_a_training_set_that_lacks_a_class():
     assert row.nn_distance_se > 300 * lost
 
 
+def test_parts_of_999_neighbours_lie_between_those_of_997_and_1001():
+    ends = mixture("0, distribution: uniform", "1, scale: 2")
+    config = yaml.safe_load(f"{{d: 1, m: 1e10, splits: 3, k: [997, 999, 1001], {ends}}}")
+    found = nnsim.run(config | {"replicates": 30}, jobs=1).summary
+    below, middle, above = found.excess_risk
+    assert middle == pytest.approx((below + above) / 2, abs=5 * found.excess_risk_se.max())
+    assert found.excess_risk_se.max() < 0.03 * middle
+
+
 def failed_checks(text):
     config = yaml.safe_load(f"{{{text}}}")
     return set(nnsim.run(config, jobs=1).checks.query("not passed").check)

@@ -150,7 +150,14 @@ def _masses_of_a_part(m: int, k: int, level: int) -> tuple[Floats, Floats]:
     if level:
         scores = np.linspace(-_FARTHEST_SCORE, _FARTHEST_SCORE, _FIRST_NODES << (level - 1))
         weights = np.exp(-(scores**2) / 2)
-    return special.betaincinv(k + 1, m - k, special.ndtr(scores)), weights / weights.sum()
+    return _beta_quantiles(k + 1, m - k, special.ndtr(scores)), weights / weights.sum()
+
+
+def _beta_quantiles(a: int, b: int, levels: Floats) -> Floats:
+    """scipy's are far off at a = 1,000 and a large b. A Gamma's then err by under (a/b)²."""
+    if b < 3000 * a:
+        return np.asarray(special.betaincinv(a, b, levels))
+    return np.asarray(-np.expm1(-special.gammaincinv(a, levels) / (b + (a - 1) / 2)))
 
 
 class _Shells:
