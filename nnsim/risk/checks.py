@@ -144,6 +144,9 @@ def neighbors_agree(measured: Measured) -> Check:
     points = count * problem.plan.checking.count_for(problem) / CHECKED_REPLICATES
     event = 3 * measured.excess.hi / points
     allowance = student(count, LEVEL / 2) * difference.se + bernstein(0, event)
+    if difference.value < 0:  # sampled neighbours may have missed wrong votes that are rare
+        variance = float(np.nansum(measured.rows.neighbors_variance)) / count**2
+        allowance = max(allowance, bernstein(variance, 0))
     claim = "the balls' votes to agree with those of sampled neighbours"
     return Check("neighbors_agree", claim, abs(difference.value), 0.0, allowance)
 

@@ -48,6 +48,7 @@ class Row(NamedTuple, Generic[T]):
     mean_weight: T  # of those points
     last_correction: T  # what the finest numerical rule added to `gap`
     by_neighbors: T  # what sampled neighbours in place of balls would add; NaN if not checked
+    neighbors_variance: T  # the most that its variance can be, if the balls are right
     held_out_loss: T  # by cross-validation on the training set
     drawn_excess: T  # the risk less the Bayes risk, with the training labels as they were drawn
 
@@ -87,8 +88,12 @@ def _truth(problem: Problem, outcome: Outcome) -> Floats:
 
 def _regrets(problem: Problem, x: Floats, probabilities: Floats) -> Floats:
     """The risk less the Bayes risk at each point, of answers with these probabilities."""
+    return np.asarray(np.einsum("pj,pj->p", _regret_of_each_answer(problem, x), probabilities))
+
+
+def _regret_of_each_answer(problem: Problem, x: Floats) -> Floats:
     truth = problem.eta.target.probabilities(problem.eta.conditional_mean(x))
-    return np.asarray(np.einsum("pj,pj->p", problem.class_loss.regrets(truth), probabilities))
+    return problem.class_loss.regrets(truth)
 
 
 def _drawn_regrets(problem: Problem, outcome: Outcome) -> Floats:
@@ -114,7 +119,7 @@ def _of_the_estimate(problem: Problem, outcome: Outcome, count: int) -> dict[str
         "limit_excess": float(np.sum(limit * outcome.weights)) / count,
         "mean_weight": float(outcome.weights.sum()) / count,
         "last_correction": float(np.sum(answers.last_correction * outcome.weights)) / count,
-        "by_neighbors": _by_neighbors(problem, outcome) / count if plan.checking else math.nan,
+        **(_by_neighbors(problem, outcome, count) if plan.checking else {}),
     }
 
 
@@ -123,25 +128,30 @@ def _sizes(terms: Floats) -> dict[str, float]:
     return {"gap": mean, "mean_size": mean_size, "root_mean_square": root_mean_square}
 
 
-def _by_neighbors(problem: Problem, outcome: Outcome) -> float:
-    """The sum of the checking pass's terms less the estimate's, from a few of the test points."""
+def _by_neighbors(problem: Problem, outcome: Outcome, count: int) -> dict[str, float]:
+    """The mean of the checking pass's terms less the estimate's, from a few of the test points."""
     checking, votes = problem.plan.checking, outcome.answers.prediction
     assert checking
     assert votes
     streams = outcome.sample.streams.branch("checking")
     if (rng := streams.of("points")).random() > CHECKED_REPLICATES:
-        return math.nan
+        return {}
     ours = _regrets(problem, outcome.sample.test.x, votes.probabilities) * outcome.weights
     rows, chances = subsample(np.abs(ours), checking.count_for(problem) / CHECKED_REPLICATES, rng)
     if not len(rows):
-        return 0.0
+        return {"by_neighbors": 0.0, "neighbors_variance": 0.0}
     tests = outcome.tests.take(rows)
     ((_, other),) = loop.answer(
         [problem], [checking], tests, loop.sample_at(tests, problem, streams)
     )
     assert other.answers.prediction
     theirs = _regrets(problem, tests.points.x, other.answers.prediction.probabilities)
-    return float(np.sum((theirs * tests.weights - ours[rows]) / chances))
+    weights, expected = tests.weights / (chances * count), ours[rows] / (chances * count)
+    largest = _regret_of_each_answer(problem, tests.points.x).max(axis=1) * weights
+    return {
+        "by_neighbors": float(np.sum(theirs * weights - expected)),
+        "neighbors_variance": float(np.sum(largest * np.abs(expected))),
+    }
 
 
 def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:

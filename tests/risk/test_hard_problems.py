@@ -178,6 +178,10 @@ def test_parts_of_999_neighbours_lie_between_those_of_997_and_1001():
     assert found.excess_risk_se.max() < 0.03 * middle
 
 
+def test_wrong_votes_too_rare_for_sampled_neighbours_fail_no_check():
+    assert not failed_checks(f"d: 1, m: 2e8, {gaussians(2, 1e-9)}")
+
+
 def failed_checks(text):
     config = yaml.safe_load(f"{{{text}}}")
     return set(nnsim.run(config, jobs=1).checks.query("not passed").check)
