@@ -76,6 +76,17 @@ def test_bayes_risks_by_one_dimensional_integrals():
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(("prior", "shift", "k"), [(0.005, 8, 31), (0.01, 4, 999)])
+def test_the_limit_for_distant_normals_has_the_digits_that_the_manual_promises(prior, shift, k):
+    x, half = np.linspace(-12, 20, 320_001), (k + 1) // 2
+    zero, one = (1 - prior) * stats.norm.pdf(x), prior * stats.norm.pdf(x - shift)
+    says_one = special.betainc(half, half, one / (zero + one))
+    truth = integrate.trapezoid(zero * says_one + one * (1 - says_one), x)
+    eta = {"family": "gaussians", "prior": prior, "shift": shift}
+    (cell,) = load({"d": 1, "m": 10**4, "k": k, "eta": eta}).cells
+    assert cell.exact_risks.limit.value == pytest.approx(truth, rel=0, abs=1e-12)
+
+
 def test_a_sampled_bayes_risk_is_right_and_sharper_than_the_risk():
     """The first coordinates are alike in both classes, so d = 2 has the Bayes risk of d = 1."""
     config = {"d": [1, 2], "m": 200, "k": 9, "eta": SETTING_3, "replicates": 30}

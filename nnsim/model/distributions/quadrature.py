@@ -20,7 +20,7 @@ MOST_SOBOL_DIMENSIONS = 100  # past it, Sobol points are slow to set up and gain
 _LOBATTO_POINTS, _MOST_INTERVALS = 7, 200_000
 _LEAST_LEAD = 1e-6  # the band of doubt of 10^12 labels
 _FOURIER_TERMS, _REACH = 256, 20  # the series spans this many standard deviations either way
-_STEP = {1: 1 / 48, 2: 1 / 16}  # by the number of dimensions that are integrated
+_STEP = {1: 1 / 48, 2: 1 / 24}  # by the number of dimensions that are integrated
 
 
 class Univariate(Protocol):
@@ -103,7 +103,7 @@ def plane(
 ) -> Nodes:
     """Nodes for function(a, b), with a from `outer` and b from `inner`, split at kinks(a)."""
     a = outer.values[outer.weights > 0, None]
-    b = line(inner, kinks(a), dimensions=2)
+    b = line(inner, kinks(a), dimensions=min(len(a), 2))
     weights = outer.weights[outer.weights > 0, None] * b.weights
     return Nodes(function(a, b.values)[weights > 0], weights[weights > 0])
 
