@@ -27,6 +27,7 @@ _LEAST_GAIN = 1.2
 _LEAST_SECONDS, _USUAL_SECONDS = 0.006, 0.03  # of a replicate
 _TIMES_THE_PLAIN_PASS = 3
 _MOST_AVERAGED = 100  # past this k, redrawn labels are quicker than a majority's exact chance
+_BROAD_VOTE = 8  # labels
 _MOST_PROBABILITIES = 1 << 16  # test points times classes
 _PROBE_POINTS, _RARE_RISK = 256, 0.003
 _LIGHT_WEIGHT = 0.04  # of a component, which that probe cannot judge
@@ -110,14 +111,20 @@ def _variance(problem: Problem, rival: Pass, ours: Pass) -> float:
     is_smooth, variance = problem.eta.geometry.steepest_slope(d) is not None, 6.0
     if rival[:3] == BY_CHANGES[:3]:
         variance = (0.4 if is_smooth else 1.5) if marginal.density else 4
+        is_majority = problem.vote and problem.vote.is_majority
+        if is_majority and is_smooth and marginal.density and d <= 2:  # its doubt is in a band
+            variance *= min(_BROAD_VOTE / problem.labels_voting, 1)
     elif rival[:3] == BY_BALLS[:3]:
-        if problem.parts.number > 1 and not (is_smooth and d == 1):
+        is_round = d == 1 or problem.metric_order == 2
+        spheres = marginal.spheres if isinstance(marginal, MixtureMarginal) else None
+        scales = spheres[1] if spheres and is_smooth and is_round else None
+        # With one scale the boundary is flat, so lines follow it in any dimension.
+        is_flat = scales is not None and not np.ptp(scales)
+        if problem.parts.number > 1 and not (is_flat or (is_smooth and d == 1)):
             return min(1000 * spacing, variance)
         variance = 0.1 if is_smooth and marginal.density else 3
-        is_round = d == 1 or problem.metric_order == 2
-        if is_smooth and is_round and isinstance(marginal, MixtureMarginal) and marginal.spheres:
-            # With one scale the boundary is flat, so lines follow it in any dimension.
-            variance = 0.1 * (min(max(d * d / 4, 1), 100) if np.ptp(marginal.spheres[1]) else 1)
+        if scales is not None:
+            variance = 0.1 * (1 if is_flat else min(max(d * d / 4, 1), 100))
     elif not problem.is_regression:  # whole votes are in doubt in a band that narrows with k alone
         return variance / math.sqrt(problem.labels_voting)
     if problem.vote and ours.labels == (REDRAWN,):  # only theirs has the limit as a control variate

@@ -86,6 +86,14 @@ def test_they_stand_down_for_an_engine_a_large_m_or_rare_mistakes(text):
     assert not uses_real_sets(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["d: 2, m: 3000, k: 125, c: 2, eta: logistic", "d: 5, m: 4000, splits: 5, eta: gaussians"],
+)
+def test_they_stand_down_where_importance_sampling_follows_a_smooth_boundary(text):
+    assert not uses_real_sets(text)
+
+
 def test_close_neighbours_do_not_favour_sampling_a_vote_that_has_no_limit():
     assert uses_real_sets(f"d: 1, m: 20000, k: 40, rule: distance_weighted, {HEAVY[0]}")
 
