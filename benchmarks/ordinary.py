@@ -20,6 +20,7 @@ from nnsim.estimation.passes import estimator_of
 from referee.generator import draw
 
 PROBLEMS = 112  # 16 of each kind
+ROUNDING = 1e-28  # a squared error below it is 0, as where f is constant on the support
 PLOT = Path(__file__).parent.parent / "docs" / "gains.png"
 
 
@@ -66,7 +67,7 @@ def _result(seed, number):
     if not loop.variance:  # it met no mistake; with the labels averaged out it would vary less
         averaged = measure(config | {"engine": "draw"}, 0, 100, column)
         loop = loop._replace(variance=averaged.variance)
-    gain = ours.gain_over(loop)
+    gain = ours.gain_over(loop) if max(ours.mean, loop.mean) > ROUNDING else np.nan
     return Result(
         number, kind, cell.label, estimator_of(cell.plan), gain, forced, seconds, estimated
     )
@@ -117,7 +118,7 @@ def _gain_targets(what, results):
 
 
 def main():
-    seed, numbers = int(os.environ.get("SEED", "300")), range(PROBLEMS)
+    seed, numbers = int(os.environ.get("SEED", "400")), range(PROBLEMS)
     # Two processes of one thread each, whatever the machine, so that they disturb each other alike.
     with Parallel(2) as parallel:
         peaks = parallel(delayed(_peak_memory)(seed, numbers[half::2]) for half in (0, 1))
