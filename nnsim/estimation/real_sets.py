@@ -14,6 +14,7 @@ from nnsim.estimation.budget import MOST_SECONDS, affordable, further_seconds, s
 from nnsim.estimation.labels.averaged import AVERAGED, is_exact
 from nnsim.estimation.labels.drawn import REDRAWN
 from nnsim.estimation.labels.moments import MOMENTS
+from nnsim.estimation.neighbors.balls import sphere_scales
 from nnsim.estimation.neighbors.many_sets import ManySets
 from nnsim.estimation.passes import BY_BALLS, BY_CHANGES
 from nnsim.estimation.problem import Problem
@@ -115,9 +116,9 @@ def _variance(problem: Problem, rival: Pass, ours: Pass) -> float:
         if is_majority and is_smooth and marginal.density and d <= 2:  # its doubt is in a band
             variance *= min(_BROAD_VOTE / problem.labels_voting, 1)
     elif rival[:3] == BY_BALLS[:3]:
-        is_round = d == 1 or problem.metric_order == 2
-        spheres = marginal.spheres if isinstance(marginal, MixtureMarginal) else None
-        scales = spheres[1] if spheres and is_smooth and is_round else None
+        scales = None
+        if is_smooth and isinstance(marginal, MixtureMarginal):
+            scales = sphere_scales(marginal, d, problem.metric_order)
         # With one scale the boundary is flat, so lines follow it in any dimension.
         is_flat = scales is not None and not np.ptp(scales)
         if problem.parts.number > 1 and not (is_flat or (is_smooth and d == 1)):

@@ -104,7 +104,7 @@ def _shares(masses: Floats) -> Floats:
 
 
 def has_closed_form(mixture: MixtureMarginal, d: int, p: float) -> bool:
-    return _are_boxes(mixture, d, p) or _are_spheres(mixture, d, p)
+    return _are_boxes(mixture, d, p) or sphere_scales(mixture, d, p) is not None
 
 
 def _are_boxes(mixture: MixtureMarginal, d: int, p: float) -> bool:
@@ -112,8 +112,9 @@ def _are_boxes(mixture: MixtureMarginal, d: int, p: float) -> bool:
     return d == 1 or (p == math.inf and not any(block.correlation for block in blocks))
 
 
-def _are_spheres(mixture: MixtureMarginal, d: int, p: float) -> bool:
-    return (p == 2 or d == 1) and mixture.spheres is not None
+def sphere_scales(mixture: MixtureMarginal, d: int, p: float) -> Floats | None:
+    """The components' scales, if all are isotropic normals and the metric's balls are round."""
+    return mixture.spheres[1] if (p == 2 or d == 1) and mixture.spheres else None
 
 
 class MixtureBalls(Balls):
@@ -129,8 +130,8 @@ class MixtureBalls(Balls):
         self.class_sizes = mixture.stratum_sizes if mixture.fixed_size else []
         self.priors = self._to_classes.sum(axis=0)
         self._of_components: Masses = self._of_boxes
-        if mixture.spheres and _are_spheres(mixture, d, p):
-            scales, squares = mixture.spheres[1], mixture.squared_scores(x).T.copy()
+        if (scales := sphere_scales(mixture, d, p)) is not None:
+            squares = mixture.squared_scores(x).T.copy()
             self._of_components = partial(_of_spheres, d, scales, squares)
             to_bulk = (scales * (np.sqrt(squares) + math.sqrt(d))).min(axis=1)
         else:
