@@ -123,7 +123,7 @@ def main():
     with Parallel(2) as parallel:
         peaks = parallel(delayed(_peak_memory)(seed, numbers[half::2]) for half in (0, 1))
         results = parallel(delayed(_result)(seed, number) for number in numbers)
-    # Under heavy tails a squared error may have no finite variance, and so no standard error.
+    # There is no gain to measure where the error is only rounding, or has no finite variance.
     results = sorted((one for one in results if not np.isnan(one.gain)), key=lambda one: one.gain)
     header("problem", "cell", "estimator", "gain", "of a forced engine", "seconds", "estimated")
     for one in results:
