@@ -18,7 +18,7 @@ REDUCTIONS = ("sum", "mean", "prod", "norm")
 # The least and the most arguments. With one, min and max go over the coordinates.
 FUNCTIONS = {
     **dict.fromkeys(("abs", "sqrt", "exp", "log", "sin", "cos", "tanh"), (1, 1)),
-    **dict.fromkeys(("sign", "floor", "ceil", *REDUCTIONS), (1, 1)),
+    **dict.fromkeys(("sign", "floor", "ceil", "odd", *REDUCTIONS), (1, 1)),
     "min": (1, 100),
     "max": (1, 100),
     "clip": (3, 3),
@@ -71,7 +71,20 @@ def parse(typed: str, variables: Collection[str]) -> Formula:
     if checker.is_vector(tree, 0):
         raise checker.error(tree, "this has a value for each coordinate; put it in sum or mean")
     text = re.sub(r" (\*|/|\^) ", r"\1", ast.unparse(tree).replace("**", "^"))
-    return Formula(text, tree, frozenset(checker.names))
+    return Formula(text, _WithoutOdd().visit(tree), frozenset(checker.names))
+
+
+class _WithoutOdd(ast.NodeTransformer):
+    """Spells out odd(z), the largest odd number up to z, so that nothing else need know it."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if getattr(node.func, "id", "") != "odd":
+            return node
+        one, two = ast.Constant(1), ast.Constant(2)
+        half = ast.BinOp(ast.BinOp(node.args[0], ast.Add(), one), ast.Div(), two)
+        even = ast.BinOp(two, ast.Mult(), ast.Call(ast.Name("floor"), [half], []))
+        return ast.Call(ast.Name("max"), [ast.BinOp(even, ast.Sub(), one), one], [])
 
 
 class _Tidier(ast.NodeTransformer):
