@@ -3,18 +3,20 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import lru_cache
 
+from nnsim.errors import ConfigError
 from nnsim.formulas.evaluation import exactly
 from nnsim.formulas.syntax import Formula
 
 REQUIRED = object()
 OF_THE_CELL = ("d", "m")
-OF_A_RULE = (*OF_THE_CELL, "splits")
+OF_K = (*OF_THE_CELL, "splits", "c", "label_noise", "noise", "test_point")
+OF_A_RULE = (*OF_K, "k")
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,13 @@ class Dependent(ABC):
     def at(self, d: int, m: int) -> float:
         """A whole number is floored."""
 
-    def with_splits(self, splits: int) -> "Dependent":
+    @property
+    def keys_used(self) -> frozenset[str]:
+        """The other grid keys that it depends on."""
+        return frozenset()
+
+    def with_keys(self, numbers: Mapping[str, float]) -> "Dependent":
+        """Told their values in one cell."""
         return self
 
     def fault(self, d: int, m: int) -> str | None:
@@ -131,21 +139,31 @@ class Dependent(ABC):
 
 @dataclass(frozen=True)
 class Expression(Dependent):
-    """A formula of d and m, and perhaps of a coordinate's number i."""
+    """A formula of d and m, and perhaps of other keys or of a coordinate's number i."""
 
     formula: Formula
     allowed: Number = field(compare=False, repr=False)
-    splits: int = 1
+    keys: tuple[tuple[str, float], ...] = (("splits", 1),)
 
     @property
     def follows_m(self) -> bool:
         return "m" in self.formula.names
 
-    def with_splits(self, splits: int) -> "Expression":
-        return replace(self, splits=splits)
+    @property
+    def keys_used(self) -> frozenset[str]:
+        return self.formula.names - {*OF_THE_CELL, "i"}
+
+    def with_keys(self, numbers: Mapping[str, float]) -> "Expression":
+        used = sorted(self.keys_used & numbers.keys())
+        return replace(self, keys=tuple((name, numbers[name]) for name in used))
+
+    def fault(self, d: int, m: int) -> str | None:
+        if missing := self.keys_used - dict(self.keys).keys():
+            return f"uses {min(missing)}, for which the cell has no single number"
+        return super().fault(d, m)
 
     def at(self, d: int, m: int, i: int = 1) -> float:
-        value = _exactly(self.formula, d, m if self.follows_m else 0, i, self.splits)
+        value = _exactly(self.formula, d, m if self.follows_m else 0, i, self.keys)
         if not value.is_finite():
             return math.nan
         if not self.allowed.whole:
@@ -165,13 +183,52 @@ class ByCoordinate:
 
     expression: Expression
 
+    def values(self, d: int, m: int, start: int, stop: int) -> tuple[float, ...]:
+        """For the coordinates from `start` to before `stop`, which count from 0."""
+        return tuple(self.expression.at(d, m, i) for i in range(start + 1, stop + 1))
+
     def __str__(self) -> str:
         return str(self.expression)
 
 
+@dataclass(frozen=True)
+class Vector:
+    """The same, with a number written out for each coordinate."""
+
+    entries: tuple[float | Dependent, ...]
+    origin: str = field(compare=False, repr=False)  # its line and key, for messages
+
+    def values(self, d: int, m: int, start: int, stop: int) -> tuple[float, ...]:
+        """It lists all d coordinates, or just those that it is for."""
+        if len(self.entries) not in (d, stop - start):
+            wanted = f"d = {d}" if stop - start == d else f"{stop - start} or d = {d}"
+            raise ConfigError(
+                f"{self.origin}: the vector {self} needs one number for each coordinate, "
+                f"{wanted}, but has {len(self.entries)}"
+            )
+        own = self.entries[start:stop] if len(self.entries) == d else self.entries
+        return tuple(one.at(d, m) if isinstance(one, Dependent) else one for one in own)
+
+    def __str__(self) -> str:
+        return f"[{', '.join(map(spell, self.entries))}]"
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A symmetric, positive definite matrix."""
+
+    rows: tuple[tuple[float, ...], ...]
+    origin: str = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"[{', '.join(str(Vector(row, '')) for row in self.rows)}]"
+
+
 @lru_cache(maxsize=1 << 16)
-def _exactly(formula: Formula, d: int, m: int, i: int, splits: int) -> Decimal:
-    return exactly(formula, {"d": d, "m": m, "i": i, "splits": splits})
+def _exactly(
+    formula: Formula, d: int, m: int, i: int, keys: tuple[tuple[str, float], ...]
+) -> Decimal:
+    return exactly(formula, {"d": d, "m": m, "i": i, **dict(keys)})
 
 
 @dataclass(frozen=True)

@@ -61,10 +61,10 @@ class Family(ABC):
         }
         return self.with_settings(changes) if changes else self
 
-    def with_splits(self, splits: int) -> Self:
-        """With the number of parts that its formulas may use."""
+    def with_keys(self, numbers: Mapping[str, float]) -> Self:
+        """With the values of the other grid keys that its formulas may use."""
         changes = {
-            k: v.with_splits(splits) for k, v in self.settings().items() if isinstance(v, Dependent)
+            k: v.with_keys(numbers) for k, v in self.settings().items() if isinstance(v, Dependent)
         }
         return self.with_settings(changes) if changes else self
 

@@ -8,7 +8,7 @@ from nnsim.experiment.cell import FamilyCell
 from nnsim.experiment.schema import Column, Kind, Role, Trait
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.rules.rule import Rule
-from nnsim.parameters import OF_A_RULE, Choice, Dependent, Number, Parameter, Word
+from nnsim.parameters import OF_A_RULE, OF_K, Choice, Dependent, Number, Parameter, Word
 from nnsim.search.held_out import fitting_size
 from nnsim.search.metrics import Cosine
 
@@ -16,7 +16,7 @@ USUAL_RULE, USUAL_METRIC, USUAL_MARGINAL = "knn", "euclidean", "uniform"
 RULE_GRID = {
     "marginal": Parameter(Choice("marginal"), USUAL_MARGINAL),
     "rule": Parameter(Choice("rule"), USUAL_RULE),
-    "k": Parameter(Number(1, 10**18, whole=True, follows_m=True), 1, variables=OF_A_RULE),
+    "k": Parameter(Number(1, 10**18, whole=True, follows_m=True), 1, variables=OF_K),
     "metric": Parameter(Choice("metric"), USUAL_METRIC),
     "splits": Parameter(Number(1, 10**9, whole=True, follows_m=True), 1),
 }
@@ -56,11 +56,8 @@ class RuleCell(FamilyCell, ABC):
 
     def __post_init__(self) -> None:
         self._keep_as_given()
-        splits: Dependent | int = self.splits
-        if not (isinstance(splits, Dependent) and splits.fault(self.d, self.m)):
-            count = int(splits.at(self.d, self.m)) if isinstance(splits, Dependent) else splits
-            object.__setattr__(self, "splits", count)
-            object.__setattr__(self, "rule", self.rule.with_splits(count))
+        object.__setattr__(self, "splits", self._numbers.get("splits", self.splits))
+        object.__setattr__(self, "rule", self.rule.with_keys(self._numbers))
         super().__post_init__()
         if (
             self._formula_fault
@@ -74,8 +71,21 @@ class RuleCell(FamilyCell, ABC):
         rule = self.rule.for_data(source.target, source.marginal.dimension(d) or d)
         object.__setattr__(self, "rule", rule.for_sample(source.marginal, d, self.m // self.splits))
 
+    @cached_property
+    def _numbers(self) -> dict[str, float]:
+        """The grid keys that a rule's formulas may use, as far as they are numbers here."""
+        given, found = self.as_given(), dict[str, float]()
+        for key in OF_A_RULE:
+            value = given.get(key)
+            if isinstance(value, Dependent):
+                value = value.with_keys(found)
+                value = None if value.fault(self.d, self.m) else value.at(self.d, self.m)
+            if isinstance(value, int | float):
+                found[key] = value
+        return found
+
     def _bound(self, value: Dependent) -> Dependent:
-        return value.with_splits(self.splits) if isinstance(self.splits, int) else value
+        return value.with_keys(self._numbers)
 
     @property
     def k(self) -> int | None:
@@ -115,14 +125,10 @@ class RuleCell(FamilyCell, ABC):
 
     @cached_property
     def following_m(self) -> list[str]:
-        through = (
-            isinstance(splits := self.dependents.get("splits"), Dependent) and splits.follows_m
-        )
-        return [
-            name
-            for name, value in self.dependents.items()
-            if value.follows_m or (through and "splits" in str(value))
-        ]
+        following = {name for name, value in self.dependents.items() if value.follows_m}
+        for _ in range(2):  # a rule's parameter may use k, and k another key
+            following |= {n for n, value in self.dependents.items() if value.keys_used & following}
+        return [name for name in self.dependents if name in following]
 
     def rule_traits(self) -> dict[str, object]:
         given = self.as_given()
