@@ -6,14 +6,17 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from nnsim.config.nodes import Errors, Node
 from nnsim.formulas import syntax
 from nnsim.model.distributions import scipy_laws
 from nnsim.model.distributions.etas.formula import FormulaEta
 from nnsim.model.distributions.etas.mixture import Mixture
 from nnsim.model.distributions.formula_family import FormulaFamily
+from nnsim.model.distributions.multivariate import MultivariateMarginal
 from nnsim.model.distributions.scipy_laws import ScipyMarginal
-from nnsim.parameters import OF_THE_CELL, ByCoordinate, Expression, Number
+from nnsim.parameters import OF_THE_CELL, Covariance, Dependent, Number
 from nnsim.registry import Family
 from nnsim.wording import shorten, suggest
 
@@ -27,6 +30,7 @@ _MOST_COMPONENTS = 1000
 _MOST_COMBINATIONS = 100_000
 _CLASS = Number(0, 99, whole=True)
 _OF_A_COMPONENT = {"weight": _POSITIVE, "first": Number(0, 10_000, whole=True)}
+ONE_FOR_ALL_COORDINATES = ("class", "weight", "first", "correlation", "cov")
 _CORRELATION = Number(-1, 1, above=True, below=True)
 
 
@@ -61,7 +65,8 @@ def formulas(
     for name, item in given.items():
         if name in (*of_the_grid, "marginal"):
             raise item.error(f"{key}.{name}", f"is a key of its own; write it beside {key}")
-        taken = name in (*syntax.FUNCTIONS, "x", "pi") or syntax.coordinate_number(name)
+        # Configs from before the function odd may have a parameter of that name.
+        taken = name in {*syntax.FUNCTIONS, "x", "pi"} - {"odd"} or syntax.coordinate_number(name)
         if taken or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise item.error(f"{key}.{shorten(name)}", "cannot be a parameter's name")
     scalars = (*of_the_grid, *given)
@@ -108,25 +113,57 @@ def _law_kinds(name: str, node: Node, key: str) -> dict[str, Number]:
     shapes = [] if name == "norm" else scipy_laws.shape_names(name)
     for shape in (shape for shape in shapes if shape.lower() not in node.value):
         raise node.error(key, f"{name} needs its parameter {shape}")
-    return dict.fromkeys([*shapes, "loc"], _ANY) | {"scale": _POSITIVE}
+    for word in sorted(node.value.keys() & {"correlation", "cov"}):
+        if name != "norm":
+            raise node.value[word].error(f"{key}.{word}", f"is for norm, not {name}")
+        if word == "cov" and (others := node.value.keys() & {"correlation", "scale"}):
+            raise node.value[word].error(f"{key}.cov", f"already says what {min(others)} would")
+    kinds = dict.fromkeys([*shapes, "loc"], _ANY)
+    return kinds | {"scale": _POSITIVE, "correlation": _CORRELATION, "cov": _ANY}
 
 
-def _axes(
-    given: Mapping[str, Node], kinds: Mapping[str, Number], key: str, axis: Axis, of_i: bool = False
-) -> Axes:
+def _axes(given: Mapping[str, Node], kinds: Mapping[str, Number], key: str, axis: Axis) -> Axes:
     """Of the parameters that are given, in the order of `kinds`."""
     errors, axes = Errors(), {}
     errors.unknown_keys(given, [name.lower() for name in kinds], key)
     for name in (name for name in kinds if name.lower() in given):
-        by_coordinate = of_i and name not in (*_OF_A_COMPONENT, "correlation")
+        node, path = given[name.lower()], f"{key}.{name}"
+        variables = OF_THE_CELL if name in ONE_FOR_ALL_COORDINATES else (*OF_THE_CELL, "i")
         with errors.collecting():
-            variables = (*OF_THE_CELL, *["i"] * by_coordinate)
-            axes[name] = [
-                ByCoordinate(v) if isinstance(v, Expression) and "i" in v.formula.names else v
-                for v in axis(given[name.lower()], kinds[name], f"{key}.{name}", variables)
-            ]
+            if name == "cov":
+                axes[name] = _covariances(node, path, axis)
+            else:
+                axes[name] = axis(node, kinds[name], path, variables)
     errors.raise_if_any()
     return axes
+
+
+def _covariances(node: Node, key: str, axis: Axis) -> list[Any]:
+    """One matrix, or a list of them."""
+    is_a_grid = _is_matrix(node) and isinstance(node.value[0].value[0].value, list)
+    return [_covariance(one, key, axis) for one in (node.value if is_a_grid else [node])]
+
+
+def _is_matrix(node: Node) -> bool:
+    rows = node.value if isinstance(node.value, list) else []
+    return bool(rows) and all(isinstance(row.value, list) and row.value for row in rows)
+
+
+def _covariance(node: Node, key: str, axis: Axis) -> Covariance:
+    if not _is_matrix(node) or any(len(row.value) != len(node.value) for row in node.value):
+        raise node.error(key, "must be a square matrix, such as [[1, 0.5], [0.5, 2]]")
+    rows = [axis(Node([row], row.where), _ANY, key, ("i",))[0].entries for row in node.value]
+    if not all(isinstance(entry, float) for row in rows for entry in row):
+        raise node.error(key, "its entries must be numbers, and not formulas of d or m")
+    matrix = np.array(rows)
+    if (np.diag(matrix) <= 0).any():
+        raise node.error(key, "is no covariance matrix: a variance on its diagonal is not above 0")
+    correlations = matrix / np.outer(*[np.sqrt(np.diag(matrix))] * 2)
+    if np.abs(correlations - correlations.T).max() > 1e-9:
+        raise node.error(key, "is no covariance matrix: it is not symmetric")
+    if np.linalg.eigvalsh(correlations)[0] < 1e-12:
+        raise node.error(key, "is no covariance matrix with a density: it is not positive definite")
+    return Covariance(tuple(map(tuple, ((matrix + matrix.T) / 2).tolist())), f"{node.where}: {key}")
 
 
 def scipy_marginals(node: Node, key: str, axis: Axis) -> list[Family]:
@@ -134,10 +171,14 @@ def scipy_marginals(node: Node, key: str, axis: Axis) -> list[Family]:
     typed = given.pop("distribution")
     for item in typed.value if isinstance(typed.value, list) and typed.value else [typed]:
         name = _scipy_name(item, f"{key}.distribution")
-        for values in _combinations(
-            node, key, _axes(given, _law_kinds(name, node, key), key, axis)
-        ):
-            found.append(ScipyMarginal(distribution=name, arguments=values, where=typed.where))
+        axes = _axes(given, _law_kinds(name, node, key), key, axis)
+        for values in _combinations(node, key, axes):
+            is_iid = all(
+                parameter != "correlation" and isinstance(value, float | Dependent)
+                for parameter, value in values
+            )
+            family = ScipyMarginal if is_iid else MultivariateMarginal
+            found.append(family(distribution=name, arguments=values, where=typed.where))
     return found
 
 
@@ -146,10 +187,8 @@ def _block(node: Node, key: str, axis: Axis, further: Mapping[str, Number]) -> A
     given = {k: v for k, v in node.value.items() if not (further and k in ("class", "rest"))}
     typed = given.pop("distribution", None)
     name = _scipy_name(typed, f"{key}.distribution") if typed else "norm"
-    if "correlation" in given and name != "norm":
-        raise given["correlation"].error(f"{key}.correlation", f"is for norm, not {name}")
-    kinds = {**further, **_law_kinds(name, node, key), "correlation": _CORRELATION}
-    return {"distribution": [name]} | _axes(given, kinds, key, axis, of_i=True)
+    kinds = {**further, **_law_kinds(name, node, key)}
+    return {"distribution": [name]} | _axes(given, kinds, key, axis)
 
 
 def _component(node: Node, key: str, axis: Axis) -> Axes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nnsim import paths
-from nnsim.config import comparisons, expect, grid, yaml_reader
+from nnsim.config import comparisons, expect, grid, vectors, yaml_reader
 from nnsim.config.nodes import Errors, Node, from_data
 from nnsim.config.values import axis, mapping, setting, single
 from nnsim.dataset.experiment import DatasetExperiment  # noqa: F401
@@ -94,6 +94,7 @@ def load(config: Config, overrides: Sequence[str] = ()) -> Study:
     for key, default in defaults.items():
         values = axis(from_data(default, root.where), experiment.grid[key], key)
         grids = [{**axes, key: [v for v in axes[key] if v is not None] or values} for axes in grids]
+    vectors.warn_of_flat_lists(root, {d for axes in grids for d in axes.get("d", ())})
     cells = grid.cells(experiment.cell, grids, fields, root)
     _warn_of_unused_keys(root, written, experiment, grids)
     _check_effort(given["replicates"], effort, len({cell.key for cell in cells}), experiment)

@@ -22,6 +22,7 @@ from nnsim.parameters import (
     OF_THE_CELL,
     REQUIRED,
     Anything,
+    ByCoordinate,
     Choice,
     Expression,
     Flag,
@@ -29,6 +30,7 @@ from nnsim.parameters import (
     Parameter,
     Power,
     Text,
+    Vector,
     Word,
     as_fraction,
 )
@@ -130,6 +132,8 @@ def _item(
     node: Node, parameter: Parameter, key: str, variables: tuple[str, ...]
 ) -> Sequence[object]:
     kind = parameter.kind
+    if node.value is None and parameter.default is None:
+        return [None]
     if isinstance(kind, Choice) and kind.role == "function":
         return _functions(node, kind, key, variables)
     if isinstance(kind, Choice):
@@ -140,14 +144,22 @@ def _item(
         if kind.follows_m and not node.value.keys() & numerals.KEYS:
             return _powers(node, kind, key)
         return _range(node, kind, key)
-    if node.value is None and parameter.default is None:
-        return [None]
+    if isinstance(kind, Number) and isinstance(node.value, list) and "i" in variables:
+        return [_vector(node, kind, key)]
     if spelling := numerals.respelled(node.text):
         raise node.error(key, f"write the range {node.text} as {spelling}")
     assert isinstance(kind, Number | Word | Flag)
     if isinstance(kind, Number) and variables and _may_be_a_formula(node):
         return [_formula_value(node, kind, key, variables)]
     return [single(node, kind, key)]
+
+
+def _vector(node: Node, kind: Number, key: str) -> Vector:
+    if not node.value or any(isinstance(item.value, list | dict) for item in node.value):
+        raise node.error(key, "a vector lists one number for each coordinate, as in [[1, -2]]")
+    check_list(node.value, key, whole=False)
+    entries: list[Any] = [_item(item, Parameter(kind), key, OF_THE_CELL)[0] for item in node.value]
+    return Vector(tuple(entries), f"{node.where}: {key}")
 
 
 def _may_be_a_formula(node: Node) -> bool:
@@ -161,6 +173,8 @@ def _formula_value(node: Node, kind: Number, key: str, variables: tuple[str, ...
         formula = parse(node.text, variables)
     except FormulaError as error:
         raise node.error(key, f"must be {kind}, or a formula; {error}") from None
+    if "i" in formula.names:
+        return ByCoordinate(Expression(formula, kind))
     if formula.names:
         return Expression(formula, kind)
     value = exactly(formula, {})

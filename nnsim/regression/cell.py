@@ -19,7 +19,7 @@ from nnsim.model.loss import SQUARED
 from nnsim.model.rules.parts import Parts
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.model.task import Source, Task
-from nnsim.parameters import ByCoordinate, Expression
+from nnsim.parameters import ByCoordinate, Vector
 from nnsim.regression.tails import Tails, tails_of
 
 
@@ -30,13 +30,10 @@ class RegressionCell(RuleCell):
     f: Function
     noise: Function | float
     marginal: Marginal
-    test_point: ByCoordinate | float | None
+    test_point: ByCoordinate | Vector | float | None
     plan: Plan | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        point: object = self.test_point
-        if isinstance(point, Expression) and "i" in point.formula.names:
-            object.__setattr__(self, "test_point", ByCoordinate(point))
         super().__post_init__()
         if not (self.impossible() or self.refusal()):
             object.__setattr__(self, "plan", plan_for(self._nominal, self.engine))
@@ -48,9 +45,8 @@ class RegressionCell(RuleCell):
     @cached_property
     def point(self) -> Floats | None:
         """The one test point, if there is one."""
-        if isinstance(self.test_point, ByCoordinate):
-            at = self.test_point.expression.at
-            return np.array([at(self.d, self.m, i) for i in range(1, self.d + 1)])
+        if isinstance(self.test_point, ByCoordinate | Vector):
+            return np.array(self.test_point.values(self.d, self.m, 0, self.d))
         return None if self.test_point is None else np.full(self.d, self.test_point)
 
     @cached_property
@@ -159,7 +155,7 @@ class RegressionCell(RuleCell):
     def parameter_columns(self, m: int | None) -> dict[str, object]:
         written = {"noise": self.noise.name if isinstance(self.noise, Function) else None}
         written["test_point"] = (
-            str(self.test_point) if isinstance(self.test_point, ByCoordinate) else None
+            str(self.test_point) if isinstance(self.test_point, ByCoordinate | Vector) else None
         )
         return super().parameter_columns(m) | {f"{k}_formula": v for k, v in written.items() if v}
 

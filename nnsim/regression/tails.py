@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats
+from nnsim.model.distributions.components import as_mixture
 from nnsim.model.distributions.functions import Function, Regression
 from nnsim.model.distributions.marginals import Marginal
 from nnsim.model.distributions.scipy_laws import ScipyMarginal
@@ -91,12 +92,16 @@ def tails_of(model: Regression, d: int) -> Tails:
 def _far_out(squares: Squares, marginal: Marginal, sample: Floats) -> Tail | None:
     """With one coordinate at a time at its far quantiles. None if the squares stay bounded."""
     d = sample.shape[1]
-    if (law := marginal.coordinate_law) is None or np.isfinite(marginal.support).all():
+    if (mixture := as_mixture(marginal, d)) is None:
+        return None
+    law = mixture.components[0].blocks[0].law
+    if np.isfinite(law.call("support")).all():
         return None
     x, scores = sample[: 16 * min(d, 32)].copy(), np.arange(3.0, 9)
     rows, values = np.arange(len(x)), []
     for score in scores:
-        x[rows, rows // 2 % d] = law.ppf(special.ndtr(np.where(rows % 2, -score, score)))
+        levels = special.ndtr(np.where(rows % 2, -score, score))[:, None].repeat(d, axis=1)
+        x[rows, rows // 2 % d] = law.quantiles(levels)[rows, rows // 2 % d]
         values.append(squares(x).max())
     tail = Tail(2 * special.ndtr(-scores), np.maximum.accumulate(values))
     if tail.values[-1] < 2 * tail.values[0]:

@@ -60,7 +60,7 @@ def _principal_axes(block: Block) -> tuple[Floats, Floats]:
     scales = np.broadcast_to(block.law.values["scale"], len(numbers))
     if not block.correlation:
         return np.eye(len(numbers)), scales
-    covariance = block.correlation ** np.abs(numbers[:, None] - numbers) * np.outer(scales, scales)
+    covariance = block.correlations * np.outer(scales, scales)
     variances, vectors = np.linalg.eigh(covariance)
     return vectors, np.sqrt(variances.clip(1e-300))
 

@@ -17,7 +17,7 @@ from nnsim.model.distributions.anchored import FACES, AnchoredPoints, SingularPo
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.marginals import Marginal
 from nnsim.search.metrics import log_ball_volume
-from nnsim.stats.streams import Streams
+from nnsim.stats.streams import Streams, fixed
 
 _WORTH_WEIGHTING = 0.3  # below about this share of plain test points near a singular point
 _TAILS_MATTER_UP_TO_D = 4  # above it, the squared distance has a finite variance in any tail
@@ -159,8 +159,10 @@ def _is_reached(point: SingularPoint, marginal: Marginal, m: int) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _typical_log_density(marginal: Marginal) -> float:
-    assert marginal.coordinate_law
+def _typical_log_density(marginal: Marginal, d: int) -> float:
+    """Of one coordinate."""
+    if not marginal.coordinate_law:
+        return float(marginal.log_density(marginal.sample(fixed("typical"), 64, d)).mean()) / d
     x = marginal.coordinate_law.ppf((np.arange(32) + 0.5) / 32)
     return float(marginal.log_density(x[:, None]).mean())
 
@@ -169,7 +171,7 @@ def neighbor_step(
     marginal: Marginal, d: int, m: int, k: int, p: float, log_density: float | None = None
 ) -> float:
     """How far the k-th neighbour is along one axis, where that axis has this density."""
-    typical = _typical_log_density(marginal)
+    typical = _typical_log_density(marginal, d)
     log_density = (typical if log_density is None else log_density) + (d - 1) * typical
     log_radius = (math.log(k / m) - log_ball_volume(d, p) - log_density) / d
     return math.exp(min(log_radius - math.log(d) / p, 0))

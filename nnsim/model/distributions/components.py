@@ -1,16 +1,17 @@
 """The components of a mixture, and the distribution of X that they make together."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats, Ints
+from nnsim.errors import ConfigError
 from nnsim.model.distributions.marginals import Marginal, in_fixed_blocks, in_random_order
 from nnsim.model.distributions.quadrature import (
     MOST_SOBOL_DIMENSIONS,
@@ -18,11 +19,15 @@ from nnsim.model.distributions.quadrature import (
     sobol_sequence,
 )
 from nnsim.model.distributions.scipy_laws import Law, ScipyMarginal
-from nnsim.parameters import as_fraction
+from nnsim.parameters import ByCoordinate, Vector, as_fraction
 from nnsim.stats.streams import fixed
 
+_NOT_OF_THE_LAW = ("class", "weight", "first", "correlation", "cov", "distribution")
 _LEAST_SHARE = 0.4  # of an equal one
 _MOST_SPREAD_COORDINATES = 8  # with more, Sobol points gain less than their quantiles cost
+
+
+Matrix = tuple[tuple[float, ...], ...]
 
 
 class Block(NamedTuple):
@@ -31,7 +36,43 @@ class Block(NamedTuple):
     start: int
     stop: int
     law: Law
-    correlation: float = 0.0  # r^|i - j| between normal coordinates: an AR(1) process
+    # Between normal coordinates: a whole matrix, or the r of an AR(1) process's r^|i - j|.
+    correlation: float | Matrix = 0.0
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], d: int, m: int, start: int, stop: int) -> "Block":
+        """From a config's keys for a component, once they no longer depend on d and m."""
+        values = {
+            name: _on_coordinates(value, d, m, start, stop)
+            for name, value in settings.items()
+            if name not in _NOT_OF_THE_LAW
+        }
+        correlation = settings.get("correlation", 0.0)
+        if cov := settings.get("cov"):
+            if len(cov.rows) != stop - start:
+                raise ConfigError(
+                    f"{cov.origin}: needs a row and a column for each of {stop - start} "
+                    f"coordinates at d = {d}, but has {len(cov.rows)}"
+                )
+            scales = np.sqrt(np.diag(cov.rows))
+            values["scale"] = tuple(scales.tolist())
+            if np.count_nonzero(cov.rows) > len(scales):
+                correlation = tuple(map(tuple, (cov.rows / np.outer(scales, scales)).tolist()))
+        return cls(start, stop, Law.of(settings.get("distribution", "norm"), values), correlation)
+
+    @property
+    def correlations(self) -> Floats:
+        if isinstance(self.correlation, tuple):
+            return np.array(self.correlation)
+        numbers = np.arange(self.stop - self.start)
+        return np.asarray(self.correlation ** np.abs(numbers[:, None] - numbers))
+
+    @property
+    def log_determinant(self) -> float:
+        """Of those correlations."""
+        if isinstance(self.correlation, tuple):
+            return 2 * float(np.log(np.diag(_cholesky(self.correlation)[0])).sum())
+        return (self.stop - self.start - 1) * math.log(1 - self.correlation**2)
 
     def correlated(self, x: Floats) -> Floats:
         """From independent coordinates with this law."""
@@ -39,6 +80,8 @@ class Block(NamedTuple):
             return x
         loc, scale = self.law.values["loc"], self.law.values["scale"]
         z = (x - loc) / scale
+        if isinstance(r, tuple):
+            return np.asarray(loc + scale * np.einsum("pj,ij->pi", z, _cholesky(r)[0]))
         for j in range(1, z.shape[1]):
             z[:, j] = r * z[:, j - 1] + math.sqrt(1 - r * r) * z[:, j]
         return loc + scale * z
@@ -52,7 +95,7 @@ class Block(NamedTuple):
     def _log_normaliser(self) -> float:
         count, scale = self.stop - self.start, self.law.values["scale"]
         constant = count * (float(np.log(scale).sum()) / scale.size + math.log(2 * math.pi) / 2)
-        return constant + (count - 1) * math.log(1 - self.correlation**2) / 2
+        return constant + self.log_determinant / 2
 
     def squared_scores(self, points: Floats) -> Floats:
         x, r = points[..., self.start : self.stop], self.correlation
@@ -61,9 +104,29 @@ class Block(NamedTuple):
             z = np.where(levels > self.law.least_level, special.ndtri(levels), np.inf)
         else:
             z = (x - self.law.values["loc"]) / self.law.values["scale"]
-        if r:
+        if isinstance(r, tuple):
+            z = np.einsum("...j,ij->...i", z, _cholesky(r)[1])
+        elif r:
             z[..., 1:] = (z[..., 1:] - r * z[..., :-1]) / math.sqrt(1 - r * r)
         return np.asarray(np.einsum("...j,...j", z, z))
+
+
+def _on_coordinates(value: Any, d: int, m: int, start: int, stop: int) -> float | tuple[float, ...]:
+    if not isinstance(value, ByCoordinate | Vector):
+        return float(value)
+    values = value.values(d, m, start, stop)
+    return values[0] if len(set(values)) == 1 else values
+
+
+@lru_cache(maxsize=256)
+def _cholesky(matrix: Matrix) -> tuple[Floats, Floats]:
+    """Its lower factor and the inverse of that, by plain sums that no thread count changes."""
+    lower, inverse = np.tril(matrix), np.eye(len(matrix))
+    for j in range(len(lower)):
+        lower[j:, j] -= np.einsum("ik,k->i", lower[j:, :j], lower[j, :j])
+        lower[j:, j] /= math.sqrt(lower[j, j])
+        inverse[j] = (inverse[j] - np.einsum("k,ki->i", lower[j, :j], inverse[:j])) / lower[j, j]
+    return lower, inverse
 
 
 class Component(NamedTuple):
@@ -168,10 +231,10 @@ class MixtureMarginal(Marginal):
     def highest_log_density(self, d: int) -> float | None:
         logs = np.log(self.weights)
         for number, component in enumerate(self.components):
-            for start, stop, law, correlation in component.blocks:
-                if (highest := law.highest_log_density(stop - start)) is None:
+            for block in component.blocks:
+                if (highest := block.law.highest_log_density(block.stop - block.start)) is None:
                     return None
-                logs[number] += highest - (stop - start - 1) * math.log(1 - correlation**2) / 2
+                logs[number] += highest - block.log_determinant / 2
         return float(np.logaddexp.reduce(logs))
 
     def log_parts(self, x: Floats) -> Floats:
@@ -282,8 +345,17 @@ class MixtureMarginal(Marginal):
         return max(float(x[1] - x[0] + x[3] - x[2]) for x in ends)
 
 
+@dataclass(frozen=True, kw_only=True)
+class OneComponent(Marginal):
+    """It is not a `MixtureMarginal`, since its component says nothing of a point's label."""
+
+    mixture: MixtureMarginal = field(default=MixtureMarginal(components=()), repr=False)
+
+
 def as_mixture(marginal: Marginal, d: int) -> MixtureMarginal | None:
     """If it is made of scipy's distributions."""
     if isinstance(marginal, ScipyMarginal):
         return MixtureMarginal(components=(Component(0, 1.0, (Block(0, d, marginal.law),)),))
+    if isinstance(marginal, OneComponent):
+        return marginal.mixture
     return marginal if isinstance(marginal, MixtureMarginal) else None

@@ -66,6 +66,11 @@ def continuous_names() -> list[str]:
     return [name for name, value in vars(stats).items() if isinstance(value, stats.rv_continuous)]
 
 
+def scipy_name(name: str) -> str:
+    """For tables. Two of scipy's names are also nnsim's own, for other distributions."""
+    return f"scipy {name}" if name in ("beta", "uniform") else name
+
+
 def shape_names(name: str) -> list[str]:
     return str(getattr(scipy_stats(), name).shapes or "").replace(",", " ").split()
 
@@ -298,12 +303,7 @@ class ScipyMarginal(OpenFamily, Product):
 
     @property
     def name(self) -> str:
-        # Two of scipy's names are also nnsim's own, for other distributions.
-        return (
-            f"scipy {self.distribution}"
-            if self.distribution in ("beta", "uniform")
-            else self.distribution
-        )
+        return scipy_name(self.distribution)
 
     @cached_property
     def law(self) -> Law:

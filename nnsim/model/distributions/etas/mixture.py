@@ -14,12 +14,9 @@ from nnsim.model.distributions.components import Block, Component, MixtureMargin
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.knowledge import Geometry, Theory
 from nnsim.model.distributions.quadrature import Nodes, adaptive
-from nnsim.model.distributions.scipy_laws import Law
 from nnsim.model.distributions.surfaces import MOST_SURFACES, Surface, plane_at
-from nnsim.parameters import ByCoordinate, Dependent, spell, with_parameters
+from nnsim.parameters import Dependent, spell, with_parameters
 from nnsim.registry import OpenFamily
-
-_NOT_OF_THE_LAW = ("class", "weight", "first", "correlation", "distribution")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,15 +154,8 @@ class Mixture(OpenFamily, ComponentClasses):
     def _blocks(self, name: str, d: int, m: int) -> Iterator[Block]:
         first = min(self._settings_of(name).get("first", d), d)
         for prefix, start, stop in (name, 0, first), (f"{name}_rest", first, d):
-            own = self._settings_of(prefix)
-            values = {
-                k: _on_coordinates(v, d, m, start, stop)
-                for k, v in own.items()
-                if k not in _NOT_OF_THE_LAW
-            }
             if start < stop:
-                law = Law.of(own.get("distribution", "norm"), values)
-                yield Block(start, stop, law, own.get("correlation", 0.0))
+                yield Block.of(self._settings_of(prefix), d, m, start, stop)
 
     def impossible(self, d: int, m: int) -> str | None:
         if any(isinstance(value, Dependent) for value in self.parameters.values()):
@@ -179,10 +169,3 @@ class Mixture(OpenFamily, ComponentClasses):
                 )
                 return f"scipy has no {law.name}({given}), for component {name} ({self.where})"
         return None
-
-
-def _on_coordinates(value: Any, d: int, m: int, start: int, stop: int) -> float | tuple[float, ...]:
-    if not isinstance(value, ByCoordinate):
-        return float(value)
-    values = tuple(value.expression.at(d, m, i) for i in range(start + 1, stop + 1))
-    return values[0] if len(set(values)) == 1 else values
