@@ -32,7 +32,9 @@ def _neighbors_and_weights(population, config, queries, m):
     if rule["family"] == "distance_weighted":
         return k, lambda distances: distances.clip(1e-60) ** -rule["power"]
     if rule["family"] == "local_knn":
-        counts = rule["factor"] * (m * population.density(queries)) ** (4 / (config["d"] + 4))
+        counts = rule["factor"] * (m * population.training_density(queries)) ** (
+            4 / (config["d"] + 4)
+        )
         counts = np.floor(counts + 1e-9).clip(1, m).astype(int)
         return counts.max(), lambda _: 1.0 * (np.arange(counts.max()) < counts[:, None])
     weights = rank_weights(config)
@@ -41,9 +43,16 @@ def _neighbors_and_weights(population, config, queries, m):
     return len(weights), lambda distances: np.tile(weights, (len(distances), 1))
 
 
-def _fitted(population, config, x, y, queries):
+def _fitted(population, config, training, queries):
     """The predictions of a regression, or each class's share of the vote."""
-    rule, is_regression = rule_of(config), "f" in config
+    (x, y, sources), rule, is_regression = training, rule_of(config), "f" in config
+    if rule["family"] == "per_source":
+        total = fitted = 0
+        for name, k in rule["neighbors"].items():
+            weight, own = k * rule["weights"].get(name, 1), training.take(sources == name)
+            fitted += weight * _fitted(population, config | {"rule": "knn", "k": k}, own, queries)
+            total += weight
+        return fitted / total
     if rule["family"] == "kernel":
         squares = (pairwise_distances(queries, x, **_metric(config)) / rule["bandwidth"]) ** 2
         weights = np.exp(squares.min(axis=1, keepdims=True) - squares)
@@ -59,10 +68,10 @@ def _fitted(population, config, x, y, queries):
     return shares
 
 
-def _by_part(population, config, x, y, queries):
+def _by_part(population, config, training, queries):
     splits = config.get("splits", 1)
-    parts = np.arange(len(x) // splits * splits).reshape(splits, -1)
-    return np.array([_fitted(population, config, x[rows], y[rows], queries) for rows in parts])
+    parts = np.arange(len(training.x) // splits * splits).reshape(splits, -1)
+    return np.array([_fitted(population, config, training.take(rows), queries) for rows in parts])
 
 
 def _winners(shares, rng):
@@ -70,23 +79,17 @@ def _winners(shares, rng):
 
 
 def _excess_risk(population, config, rng):
-    x, y = population.training_set(rng, config)
-    queries = population.points(rng, rng.multinomial(TEST_POINTS, population.weights))
-    shares = _by_part(population, config, x, y, queries)
+    queries = population.independent_test_points(rng, 1 if "test_point" in config else TEST_POINTS)
+    shares = _by_part(population, config, population.training_set(rng, config), queries)
     if len(shares) > 1 and config.get("combine", "vote") == "vote":
         shares = _winners(shares, rng)
     return regrets(population.probabilities(queries), _winners(shares.mean(axis=0), rng)).mean()
 
 
 def _excess_mse(population, config, rng):
-    f, x = config["f"], population.points(rng, [config["m"]])
-    y = evaluate(f, x) + evaluate(str(config["noise"]), x) * rng.standard_normal(len(x))
-    if "test_point" in config:
-        queries = np.full((1, config["d"]), config["test_point"])
-    else:
-        queries = population.points(rng, [TEST_POINTS])
-    predicted = _by_part(population, config, x, y, queries).mean(axis=0)
-    return np.mean((predicted - evaluate(f, queries)) ** 2)
+    queries = population.independent_test_points(rng, 1 if "test_point" in config else TEST_POINTS)
+    predicted = _by_part(population, config, population.regression_set(rng, config), queries)
+    return np.mean((predicted.mean(axis=0) - evaluate(config["f"], queries)) ** 2)
 
 
 def efficiency(population, config, seconds=1.5, least=40):

@@ -18,8 +18,9 @@ from benchmarks.common import header, measure, repeat, row, target, times
 from nnsim.config.study import load
 from nnsim.estimation.passes import estimator_of
 from referee.generator import draw
+from referee.ordinary import KINDS
 
-PROBLEMS = 112  # 16 of each kind
+PROBLEMS = 16 * len(KINDS)
 ROUNDING = 1e-28  # a squared error below it is 0, as where f is constant on the support
 PLOT = Path(__file__).parent.parent / "docs" / "gains.png"
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nnsim.api import (
         classifier,
         eta_family,
+        joint_sampler,
         load,
         marginal,
         neighbor_rule,
@@ -29,6 +30,7 @@ __all__ = [
     "__version__",
     "classifier",
     "eta_family",
+    "joint_sampler",
     "load",
     "marginal",
     "neighbor_rule",

@@ -14,6 +14,7 @@ from nnsim.execution.workflow import Run
 from nnsim.plugins.declare import (
     classifier,
     eta_family,
+    joint_sampler,
     marginal,
     neighbor_rule,
     regression_function,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:  # matplotlib is slow to import
 __all__ = [
     "classifier",
     "eta_family",
+    "joint_sampler",
     "load",
     "marginal",
     "neighbor_rule",

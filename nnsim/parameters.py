@@ -92,6 +92,17 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class ByName:
+    """A mapping from names to numbers. A family gets each as a parameter, such as `weights_a`."""
+
+    what: str  # that the names are of
+    number: Number
+
+    def __str__(self) -> str:
+        return f"a mapping from each {self.what} to {self.number}"
+
+
+@dataclass(frozen=True)
 class Anything:
     """A plug-in's parameter, of which nnsim knows only the default."""
 
@@ -101,7 +112,7 @@ class Anything:
 
 @dataclass(frozen=True)
 class Parameter:
-    kind: Number | Word | Flag | Text | Choice | Anything
+    kind: Number | Word | Flag | Text | Choice | ByName | Anything
     default: object = REQUIRED
     many: bool = False  # for a key outside the grid: it takes a list, which all cells share
     variables: tuple[str, ...] = OF_THE_CELL  # those that a grid key's formulas may use

@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 from scipy import stats
 
-from referee import closed_forms, loop
+from referee import closed_forms, differences, loop
 from referee.line import Line
 from referee.ordinary import family_and_formulas, random_components
 from referee.populations import Component, Population
 from referee.problems import Config, Problem, Random, awkward_law, frozen, marginal, mixture
+from referee.transfer import Transfer
+from referee.values import Values, binomial_vote, means_of, regrets
 
 _UNIFORM = stats.uniform(-1, 2)
 
@@ -231,6 +234,78 @@ def hard_regression(random: Random) -> Problem:
     return Problem(config, partial(loop.regression, population, config))
 
 
+def _any_difference(random: Random, config: Config, truth: Population) -> tuple[Config, Transfer]:
+    ways = differences.covariate_shift, differences.uneven_noise, differences.two_sources
+    keys, task = random.choice(*ways)(random, config, truth)
+    return config | keys, task
+
+
+def differing_on_a_line(random: Random) -> Problem:
+    """At the largest sizes that real training sets reach, where their error is integrated."""
+    size = {"d": 1, "m": random.whole(1000, 300_000)}
+    size["k"] = random.whole(1, min(size["m"] // 10, 3000))
+    formula = f"0.5 + {random.between(0.2, 0.5)}*tanh({random.between(1, 5)}*x1)"
+    written, law = marginal(random)
+    config = size | {"eta": {"formula": formula}, "marginal": written}
+    config, task = _any_difference(random, config, Population(1, [Component(law)], [formula], [0]))
+    config["engine"] = random.choice("auto", "skip")
+    return Problem(config, partial(_by_training_sets_alone, task, config))
+
+
+def _by_training_sets_alone(task: Transfer, config: Config, rng: np.random.Generator) -> Values:
+    """Quadrature for the limit would not know where the training labels cross 1/2."""
+    found = Line(task, config).by_training_sets(rng)
+    return {name: found[name] for name in ("risk", "bayes_risk", "excess_risk")}
+
+
+def differing_at_huge_m(random: Random) -> Problem:
+    """With test points where the training points are dense, the risk has reached its limit."""
+    d, k = random.choice(1, 2, 2), random.whole(1, 3000)
+    a, b = random.between(1, 5), random.between(0.2, 0.45)
+    formula = f"1/(1 + exp(-{a}*(x1 + {b}*x{d}^2)))"
+    config = {"d": d, "m": 10**12, "k": k, "eta": {"formula": formula}}
+    truth = Population(d, [Component(_UNIFORM)], [formula])
+    if random.chance(0.5):
+        config["marginal"] = {"distribution": "laplace"}
+        truth = Population(d, [Component(stats.laplace())], [formula])
+    keys, task = random.choice(differences.uneven_noise, differences.two_sources)(
+        random, config, truth
+    )
+    if random.chance(0.6):
+        keys["test_marginal"] = {"family": "beta", "a": a, "b": 2}
+        task = Transfer.of(truth, Population(d, [Component(stats.beta(a, 2, -1, 2))]), task.sources)
+    return Problem(config | keys, partial(_limit_by_sobol, task, config))
+
+
+def _limit_by_sobol(task: Transfer, config: Config, rng: np.random.Generator) -> Values:
+    batches = []
+    for _ in range(16):
+        x = task.components[0].law.ppf(stats.qmc.Sobol(task.d, rng=rng).random(1 << 16))
+        truth, labels = task.probabilities(x), task.training_probabilities(x, config)
+        least, above = (
+            truth.min(axis=1).mean(),
+            regrets(truth, binomial_vote(labels, config)).mean(),
+        )
+        batches.append(
+            {"bayes_risk": least, "excess_risk": above, "asymptotic_risk": least + above}
+        )
+    return means_of(batches, 1e-8)
+
+
+def counted(random: Random) -> Problem:
+    """A mixture that nnsim sees only through a joint sampler, with k as a formula of the noise."""
+    d, noise, k = random.whole(1, 6), random.between(0, 0.3), 2 * random.whole(1, 15) - 1
+    population = mixture(d, random_components(random, d, random.choice(2, 3)))[1]
+    plain = {"d": d, "m": random.whole(100, 2000), "k": k, "label_noise": noise}
+    plain["measures"] = [random.choice("brier", "balanced_error", "instability")]
+    config = plain | {"eta": "joint", "k": f"odd({k} + 3*label_noise)"}
+
+    def sampler(rng: np.random.Generator, n: int, d: int) -> tuple[np.ndarray, np.ndarray]:
+        return population.training_set(rng, {"m": n})[:2]
+
+    return Problem(config, partial(loop.classification, population, plain), joint_sampler=sampler)
+
+
 KINDS = (
     rare_class_far_away,
     rare_class_nearby,
@@ -246,4 +321,7 @@ KINDS = (
     beside_a_switch,
     relation,
     hard_regression,
+    differing_on_a_line,
+    differing_at_huge_m,
+    counted,
 )

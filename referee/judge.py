@@ -88,6 +88,8 @@ def _references(problem: Problem, row: Mapping[str, Any], rng: np.random.Generat
 def judge(seed: int, number: int) -> Verdict:
     is_hard, kind, problem = draw(seed, number)
     about, started = (number, is_hard, kind, problem.config), time.process_time()
+    if problem.joint_sampler:
+        nnsim.joint_sampler("joint")(problem.joint_sampler)
     try:
         row, faults = _run(problem.config)
     except nnsim.ConfigError as refusal:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.optimize import elementwise
 
-from referee.populations import Population
+from referee.populations import Population, with_noise
 from referee.values import (
     Value,
     Values,
@@ -113,7 +113,9 @@ class Line:
             weights, truth = self._nodes(edges[:-1], edges[1:])
             own = {"bayes_risk": np.sum(weights * np.sort(truth)[..., :-1].sum(axis=-1))}
             if has_binomial_vote(self.config, self.population.classes):
-                above = regrets(truth, binomial_vote(truth, self.config))
+                x = edges[:-1, None] + np.diff(edges)[:, None] * (_NODES + 1) / 2
+                labels = self.population.training_probabilities(x[..., None], self.config)
+                above = regrets(truth, binomial_vote(labels, self.config))
                 own["asymptotic_risk"] = own["bayes_risk"] + np.sum(weights * above)
             found.append(own)
         return {
@@ -150,7 +152,8 @@ class Line:
         density, truth = self._at(x)
         scores = 2 * special.ndtri(_stratified(rng, shape)).ravel().clip(-4, 4)
         shares = self._shares(x, _beta_quantiles(k + 1, m - k, scores), truth)
-        change = regrets(truth, binomial_vote(shares, config) - binomial_vote(truth, config))
+        near, limit = (with_noise(one, config.get("label_noise", 0)) for one in (shares, truth))
+        change = regrets(truth, binomial_vote(near, config) - binomial_vote(limit, config))
         return widths * (density * 2 * np.exp(-3 / 8 * scores**2) * change).reshape(shape)
 
     def _shares(self, x: np.ndarray, mass: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -178,7 +181,7 @@ class Line:
         k, splits = config.get("k", 1), config.get("splits", 1)
         priors, batches = self.masses(ends[:1], ends[1:])[0], []
         for _ in range(int(np.clip(1e6 / config["m"], 40, 300))):
-            x, y = self.population.training_set(rng, config)
+            x, y, _ = self.population.training_set(rng, config)
             x, y = (a[: len(a) // splits * splits].reshape(splits, -1) for a in (x[:, 0], y))
             x, y = np.sort(x), np.take_along_axis(y, x.argsort(), 1)
             totals = np.pad(y, [(0, 0), (1, 0)]).cumsum(axis=1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
-from referee.populations import Population, evaluate
+from referee.populations import Population, Training, evaluate
 from referee.values import (
     Values,
     binomial_vote,
@@ -29,6 +29,10 @@ def _sizes(config: Config, effort: float) -> tuple[int, int]:
     return sets, int(np.clip(pairs / sets, 40, 400))
 
 
+def _sets_at_a_point(config: Config, effort: float) -> int:
+    return int(np.clip(effort * 2e6 / config["m"] / config["d"], 200, 2000))
+
+
 def _distances(config: Config, queries: np.ndarray, x: np.ndarray) -> np.ndarray:
     metric = config.get("metric", "euclidean")
     if isinstance(metric, dict):
@@ -37,17 +41,34 @@ def _distances(config: Config, queries: np.ndarray, x: np.ndarray) -> np.ndarray
 
 
 def _weighted_mean(
-    population: Population, config: Config, queries: np.ndarray, x: np.ndarray, y: np.ndarray
+    population: Population, config: Config, queries: np.ndarray, training: Training
 ) -> np.ndarray:
     """Of the rows of y, by the rule's weights at each query."""
-    rule, by_rank, distances = rule_of(config), rank_weights(config), _distances(config, queries, x)
+    (x, y, sources), rule, by_rank = training, rule_of(config), rank_weights(config)
+    if rule["family"] == "per_source":
+        weights = {name: k * rule["weights"].get(name, 1) for name, k in rule["neighbors"].items()}
+        return sum(
+            weights[name]
+            * _weighted_mean(
+                population,
+                config | {"rule": "knn", "k": k},
+                queries,
+                training.take(sources == name),
+            )
+            for name, k in rule["neighbors"].items()
+        ) / sum(weights.values())
+    distances = _distances(config, queries, x)
+    if config.get("design") == "grid":  # so that ties are settled at random
+        distances = distances.round(11) + 1e-14 * np.arange(len(x)) / len(x)
     if rule["family"] == "kernel":
         squares = (distances / rule["bandwidth"]) ** 2
         weights = np.exp(squares.min(axis=1, keepdims=True) - squares)
         return weights @ y / weights.sum(axis=1, keepdims=True)
     k = config.get("k", 1) if by_rank is None else len(by_rank)
     if rule["family"] == "local_knn":
-        counts = rule["factor"] * (len(x) * population.density(queries)) ** (4 / (x.shape[1] + 4))
+        counts = rule["factor"] * (len(x) * population.training_density(queries)) ** (
+            4 / (x.shape[1] + 4)
+        )
         counts = np.floor(counts + 1e-9).clip(1, len(x))[:, None]
         k = int(counts.max())
     nearest = np.argpartition(distances, k - 1, axis=1)[:, :k]
@@ -62,11 +83,11 @@ def _weighted_mean(
 
 
 def _by_part(
-    population: Population, config: Config, queries: np.ndarray, x: np.ndarray, y: np.ndarray
+    population: Population, config: Config, queries: np.ndarray, training: Training
 ) -> np.ndarray:
     splits = config.get("splits", 1)
-    parts = np.arange(len(x) // splits * splits).reshape(splits, -1)
-    return np.array([_weighted_mean(population, config, queries, x[p], y[p]) for p in parts])
+    parts = np.arange(len(training.x) // splits * splits).reshape(splits, -1)
+    return np.array([_weighted_mean(population, config, queries, training.take(p)) for p in parts])
 
 
 def _winners(shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -78,31 +99,34 @@ def classification(
     population: Population, config: Config, rng: np.random.Generator, effort: float = 1
 ) -> Values:
     sets, count = _sizes(config, effort)
+    if "test_point" in config:
+        sets, count = _sets_at_a_point(config, effort), 1
     measures, one_hot = config.get("measures", ()), np.eye(population.classes)
 
-    def vote_shares(queries: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        shares = _by_part(population, config, queries, x, one_hot[y])
+    def vote_shares(queries: np.ndarray, training: Training) -> np.ndarray:
+        shares = _by_part(population, config, queries, training._replace(y=one_hot[training.y]))
         if len(shares) > 1 and config.get("combine", "vote") == "vote":
             shares = _winners(shares, rng)
         return shares.mean(axis=0)
 
     batches, missed, priors = [], [], []
     for _ in range(sets):
-        x, y = population.training_set(rng, config)
+        x, y, _ = training = population.training_set(rng, config)
         queries, weights = population.test_points(rng, count)
-        truth, shares = population.probabilities(queries), vote_shares(queries, x, y)
+        truth, shares = population.probabilities(queries), vote_shares(queries, training)
         predicted = _winners(shares, rng)
         batch = {"excess_risk": weights @ regrets(truth, predicted)}
         if "brier" in measures:
             errors = (shares - truth) ** 2 + truth * (1 - truth)
             batch["brier"] = weights @ errors.sum(axis=1) / (2 if population.classes == 2 else 1)
         if "instability" in measures:
-            other = _winners(vote_shares(queries, *population.training_set(rng, config)), rng)
+            other = _winners(vote_shares(queries, population.training_set(rng, config)), rng)
             batch["instability"] = weights @ (1 - (predicted * other).sum(axis=1))
         if config.get("train_error"):
-            again = _winners(vote_shares(x[:count], x, y), rng).argmax(axis=1)
+            again = _winners(vote_shares(x[:count], training), rng).argmax(axis=1)
             batch["train_error"] = np.mean(again != y[:count])
-        if config.get("splits", 1) == 1 and _has_light_tails(population):
+        uses_every_point = config.get("splits", 1) == 1 and "neighbors" not in rule_of(config)
+        if uses_every_point and _has_light_tails(population):
             few = slice(None, None, 4)
             nearest = _distances(config, queries[few], x).min(axis=1)
             if len(population.components) == 1:
@@ -114,7 +138,11 @@ def classification(
         prior, rates = np.mean(priors, axis=0), np.sum(missed, axis=0) / np.sum(priors, axis=0)
         for batch, own, share in zip(batches, missed, priors, strict=True):  # the delta method
             batch["balanced_error"] = np.mean(rates + (own - rates * share) / prior)
-    return _limits(population, config, rng) | means_of(batches, 1 / (sets * count))
+    # Test points that lie beyond the training points share their neighbours, and err together.
+    queries = population.independent_test_points(rng, 400)
+    beyond = np.mean(population.training_density(queries) < 0.01 * population.density(queries))
+    event = max(1 / count, beyond if config["d"] < 4 else 0) / sets
+    return _limits(population, config, rng) | means_of(batches, event)
 
 
 def _has_light_tails(population: Population) -> bool:
@@ -130,7 +158,9 @@ def _limits(population: Population, config: Config, rng: np.random.Generator) ->
         truth = population.probabilities(x)
         batch = {"bayes_risk": weights @ (1 - truth.max(axis=1))}
         if has_binomial_vote(config, population.classes):
-            above = weights @ regrets(truth, binomial_vote(truth, config))
+            above = weights @ regrets(
+                truth, binomial_vote(population.training_probabilities(x, config), config)
+            )
             batch["asymptotic_risk"] = batch["bayes_risk"] + above
         batches.append(batch)
     return means_of(batches, 1 / (40 * count))
@@ -140,21 +170,20 @@ def regression(
     population: Population, config: Config, rng: np.random.Generator, effort: float = 1
 ) -> Values:
     sets, count = _sizes(config, effort / 2)
-    (f,), noise, point = population.formulas, str(config.get("noise", 1)), config.get("test_point")
-    if point is not None:
-        sets = int(np.clip(effort * 2e6 / config["m"] / config["d"], 200, 2000))
+    (f,), noise = population.formulas, str(config.get("noise", 1))
+    if "test_point" in config:
+        sets, count = _sets_at_a_point(config, effort), 1
+
+    def fits(queries: np.ndarray, training: Training) -> np.ndarray:
+        by_part = _by_part(population, config, queries, training._replace(y=training.y[:, None]))
+        return by_part.mean(axis=0)[:, 0]
 
     def errors(queries: np.ndarray) -> np.ndarray:
-        x = population.points(rng, [config["m"]])
-        y = evaluate(f, x) + evaluate(noise, x) * rng.standard_normal(len(x))
-        fits = _by_part(population, config, queries, x, y[:, None])
-        return fits.mean(axis=0)[:, 0] - evaluate(f, queries)
+        return fits(queries, population.regression_set(rng, config)) - evaluate(f, queries)
 
     batches = []
     for _ in range(sets):
-        queries = population.points(rng, [count])
-        if point is not None:
-            queries = np.full((1, population.d), float(point))
+        queries = population.independent_test_points(rng, count)
         first, second = errors(queries), errors(queries)
         batches.append(
             {
@@ -164,4 +193,7 @@ def regression(
                 "noise_variance": np.mean(evaluate(noise, queries) ** 2),
             }
         )
+        if config.get("train_error"):
+            x, y, _ = training = population.regression_set(rng, config)
+            batches[-1]["train_error"] = np.mean((fits(x[:50], training) - y[:50]) ** 2)
     return means_of(batches)

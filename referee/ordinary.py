@@ -1,12 +1,16 @@
 """Ordinary problems: those of papers and courses."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
-from referee import loop
+import numpy as np
+
+from referee import differences, loop
 from referee.line import Line
 from referee.populations import Component, Population
 from referee.problems import Config, Problem, Random, extras, marginal, mixture, rule, usual_law
+from referee.transfer import Transfer
 
 
 def _size(random: Random, least_d: int = 1) -> Config:
@@ -22,6 +26,11 @@ def _by_loop(random: Random, config: Config, population: Population) -> Problem:
     return Problem(config, partial(loop.classification, population, config), population=population)
 
 
+def _covariance(random: Random, d: int) -> list[list[float]]:
+    factors = random.rng.normal(0, 0.6, (d, 2)).round(1)
+    return (factors @ factors.T + 0.5 * np.eye(d)).round(2).tolist()
+
+
 def normals(random: Random) -> Problem:
     size = _size(random)
     d, shift, prior = size["d"], random.between(1, 3), random.choice(0.5, random.between(0.1, 0.5))
@@ -29,7 +38,10 @@ def normals(random: Random) -> Problem:
     first = {"class": 0, "weight": round(1 - prior, 9)}
     second = {"class": 1, "weight": prior, "loc": shift / math.sqrt(d), "scale": scale}
     if d > 1 and random.chance(0.4):
-        config, population = mixture(d, [first | {"correlation": random.between(0.2, 0.8)}, second])
+        tied = {"correlation": random.between(0.2, 0.8)}
+        if d <= 6 and random.chance(0.5):
+            tied = {"cov": _covariance(random, d)}
+        config, population = mixture(d, [first | tied, second])
     else:
         population = mixture(d, [first, second])[1]
         config = {"eta": {"family": "gaussians", "shift": shift, "scale": scale, "prior": prior}}
@@ -132,7 +144,7 @@ def on_a_line(random: Random) -> Problem:
     return Problem(config, Line(population, config).at_any_m, population=population)
 
 
-def regression(random: Random) -> Problem:
+def _regression(random: Random) -> tuple[Config, Population]:
     config, (written, law) = _size(random), marginal(random)
     d, a = config["d"], random.between(1, 6)
     f = random.choice(
@@ -143,11 +155,82 @@ def regression(random: Random) -> Problem:
     )
     noise = random.choice(0, random.between(0.1, 1), random.between(0.1, 1), "0.2 + abs(sin(x1))")
     config |= {"experiment": "regression", "f": f, "noise": noise, "marginal": written}
-    config |= rule(random, config["m"], d)
-    if random.chance(0.15) and config["m"] * d < 5000:
-        config["test_point"] = float(f"{law.ppf(random.between(0.2, 0.8)):.2f}")
-    population = Population(d, [Component(law)], [f])
+    if random.chance(0.1):
+        config["train_error"] = True
+    return config, Population(d, [Component(law)], [f])
+
+
+def regression(random: Random) -> Problem:
+    config, population = _regression(random)
+    config |= rule(random, config["m"], config["d"])
+    if random.chance(0.15) and config["m"] * config["d"] < 5000:
+        keys, population = differences.one_test_point(random, config, population)
+        config |= keys
     return Problem(config, partial(loop.regression, population, config), population=population)
 
 
-KINDS = (normals, mixtures, smooth_formulas, formulas_with_breaks, families, on_a_line, regression)
+def classes_of_any_kind(random: Random, size: Config) -> tuple[Config, Population]:
+    d = size["d"]
+    if random.chance(0.3):
+        d = min(d, 20)
+        # Their densities are positive everywhere, so that eta is defined at any test point.
+        shapes = (
+            one | {"distribution": "norm"}
+            for one in random_components(random, d, random.choice(2, 2, 3))
+        )
+        config, population = mixture(
+            d, [{k: v for k, v in one.items() if k not in ("df", "a")} for one in shapes]
+        )
+        return size | config, population
+    formula = random.choice(_smooth_formula, _smooth_formula, _formula_with_breaks)(random, d)
+    config, formulas = random.choice(
+        ({"eta": {"formula": formula}}, [formula]), family_and_formulas(random, d)
+    )
+    written, law = marginal(random)
+    return size | config | {"marginal": written}, Population(d, [Component(law)], formulas)
+
+
+def _differing(random: Random, *ways: Callable[..., tuple[Config, Transfer]]) -> Problem:
+    is_regression = random.chance(0.25)
+    config, truth = (
+        _regression(random) if is_regression else classes_of_any_kind(random, _size(random))
+    )
+    unfit = {
+        differences.uneven_noise: is_regression,
+        differences.grid_design: truth.d > 4 or not truth.formulas,
+        differences.one_test_point: config["m"] * truth.d > 5000,
+    }
+    if not is_regression and random.chance(0.15):
+        config["label_noise"] = random.between(0.02, 0.3)
+    keys, task = random.choice(*(way for way in ways if not unfit.get(way)))(random, config, truth)
+    config |= keys
+    if "sources" in keys and random.chance(0.4):
+        config |= differences.per_source_rule(random, task)
+    else:
+        config |= rule(random, config["m"], truth.d)
+    if not is_regression:
+        config = extras(random, config) | {"label_noise": 0} | config
+    reference = loop.regression if is_regression else loop.classification
+    return Problem(config, partial(reference, task, config), population=task)
+
+
+def shifts_and_designs(random: Random) -> Problem:
+    shift = differences.covariate_shift
+    return _differing(random, shift, shift, differences.one_test_point, differences.grid_design)
+
+
+def noise_and_sources(random: Random) -> Problem:
+    return _differing(random, differences.uneven_noise, differences.two_sources)
+
+
+KINDS = (
+    normals,
+    mixtures,
+    smooth_formulas,
+    formulas_with_breaks,
+    families,
+    on_a_line,
+    regression,
+    shifts_and_designs,
+    noise_and_sources,
+)

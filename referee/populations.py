@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special, stats
@@ -19,11 +19,11 @@ _FUNCTIONS = {
 }
 
 
-def evaluate(formula: str, x: np.ndarray) -> np.ndarray:
+def evaluate(formula: str, x: np.ndarray, **further: Any) -> np.ndarray:
     """Python's own reading of one of the generator's formulas."""
     names = {f"x{j + 1}": x[..., j] for j in range(min(x.shape[-1], 9))}
     with np.errstate(over="ignore"):
-        values = eval(formula.replace("^", "**"), _FUNCTIONS | names | {"x": x})
+        values = eval(formula.replace("^", "**"), _FUNCTIONS | names | further | {"x": x})
     return np.broadcast_to(values, x.shape[:-1]).astype(float)
 
 
@@ -36,15 +36,15 @@ class Component:
     label: int = 0
     shift: float = 0.0
     correlation: float = 0.0
+    cov: Any = None  # a whole matrix, in place of the law's variance
 
     def _correlated(self, d: int) -> Any:
         lags = np.abs(np.subtract.outer(np.arange(d), np.arange(d)))
-        return stats.multivariate_normal(
-            np.full(d, self.law.mean()), self.law.var() * self.correlation**lags
-        )
+        cov = self.cov or self.law.var() * self.correlation**lags
+        return stats.multivariate_normal(np.full(d, self.law.mean()), cov)
 
     def sample(self, rng: np.random.Generator, n: int, d: int) -> np.ndarray:
-        if self.correlation:
+        if self.correlation or self.cov:
             x = self._correlated(d).rvs(n, random_state=rng).reshape(n, d)
         else:
             x = self.law.rvs((n, d), random_state=rng)
@@ -53,10 +53,26 @@ class Component:
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
         centred = x - self.shift * (np.arange(x.shape[-1]) == 0)
-        if self.correlation:
+        if self.correlation or self.cov:
             return self._correlated(x.shape[-1]).logpdf(centred).reshape(x.shape[:-1])
         with np.errstate(all="ignore"):
             return self.law.logpdf(centred).clip(-1e290, 1e290).sum(axis=-1)
+
+
+class Training(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    sources: np.ndarray  # the name of each point's
+
+    def take(self, rows: np.ndarray) -> "Training":
+        return Training(*(part[rows] for part in self))
+
+
+def with_noise(probabilities: np.ndarray, rates: Any) -> np.ndarray:
+    """A label is replaced by each other one alike. `rates` may vary by true class and point."""
+    classes = probabilities.shape[-1]
+    others = (1 - np.eye(classes)) / (classes - 1)
+    return probabilities * (1 - rates) + (probabilities * rates) @ others
 
 
 @dataclass(frozen=True)
@@ -79,7 +95,7 @@ class Population:
 
     @property
     def classes(self) -> int:
-        return max(len(self.formulas), self.labels.max() + 1, 2)
+        return max(len(self.formulas), int(self.labels.max()) + 1, 2)
 
     def _log_parts(self, x: np.ndarray) -> np.ndarray:
         logs = [one.log_density(x) for one in self.components]
@@ -109,9 +125,22 @@ class Population:
         each = max(n // len(self.components), 1)
         return self.points(rng, [each] * len(self.components)), self.weights.repeat(each) / each
 
-    def training_set(
-        self, rng: np.random.Generator, config: dict[str, Any]
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def independent_test_points(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        return self.points(rng, rng.multinomial(n, self.weights))
+
+    def training_density(self, x: np.ndarray) -> np.ndarray:
+        return self.density(x)
+
+    def training_probabilities(self, x: np.ndarray, config: dict[str, Any]) -> np.ndarray:
+        """Of the label of a training point at x."""
+        return with_noise(self.probabilities(x), config.get("label_noise", 0))
+
+    def regression_set(self, rng: np.random.Generator, config: dict[str, Any]) -> Training:
+        x = self.points(rng, [config["m"]])
+        noise = evaluate(str(config.get("noise", 1)), x) * rng.standard_normal(len(x))
+        return Training(x, evaluate(self.formulas[0], x) + noise, np.zeros(len(x)))
+
+    def training_set(self, rng: np.random.Generator, config: dict[str, Any]) -> Training:
         """Points and labels in random order, as the config's m and its other keys say."""
         m = config["m"]
         if config.get("class_sizes") == "fixed":
@@ -123,8 +152,7 @@ class Population:
             y = (rng.random((m, 1)) > self.probabilities(x).cumsum(axis=1)[:, :-1]).sum(axis=1)
         replaced = rng.random(m) < config.get("label_noise", 0)
         y = (y + replaced * rng.integers(1, self.classes, m)) % self.classes
-        order = rng.permutation(m)
-        return x[order], y[order]
+        return Training(x, y, np.zeros(m)).take(rng.permutation(m))
 
     def _counts_with_fixed_sizes(self, rng: np.random.Generator, m: int) -> np.ndarray:
         priors = np.bincount(self.labels, self.weights)

@@ -18,6 +18,7 @@ class Problem(NamedTuple):
     reference: Callable[[np.random.Generator], Values] | None = None
     twin: Config | None = None  # another config that must give the same numbers
     population: Population | None = None
+    joint_sampler: Callable[..., Any] | None = None  # which the config calls "joint"
 
 
 class Random:
@@ -96,10 +97,10 @@ def mixture(d: int, components: Sequence[dict[str, Any]]) -> tuple[Config, Popul
     """Each has a config's keys for a component, and may have a `shift` of its first coordinate."""
     written, parts = {}, []
     for number, given in enumerate(components):
-        law = {k: v for k, v in given.items() if k not in ("class", "weight", "correlation")}
+        law = {k: v for k, v in given.items() if k not in ("class", "weight", "correlation", "cov")}
         shift = law.pop("shift", 0)
         own = given.get("weight", 1), given["class"], shift, given.get("correlation", 0)
-        parts.append(Component(frozen(law), *own))
+        parts.append(Component(frozen(law), *own, given.get("cov")))
         written[f"c{number}"] = {k: v for k, v in given.items() if k != "shift"}
         if shift:
             written[f"c{number}"]["loc"] = f"{law.get('loc', 0)} + {shift}*(i == 1)"

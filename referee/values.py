@@ -56,20 +56,15 @@ def majority(k: int, chance: np.ndarray) -> np.ndarray:
     return (stats.binom.sf(k // 2, k, chance) + stats.binom.sf((k - 1) // 2, k, chance)) / 2
 
 
-def with_noise(probabilities: np.ndarray, config: Mapping[str, Any]) -> np.ndarray:
-    noise = config.get("label_noise", 0)
-    return (1 - noise) * probabilities + noise * (1 - probabilities) / (probabilities.shape[-1] - 1)
-
-
 def has_binomial_vote(config: Mapping[str, Any], classes: int) -> bool:
     is_knn = rule_of(config)["family"] == "knn" and config.get("splits", 1) == 1
     return is_knn and (classes == 2 or config.get("k", 1) == 1)
 
 
 def binomial_vote(shares: np.ndarray, config: Mapping[str, Any]) -> np.ndarray:
-    """P(each class wins), if each of the k true labels has these chances."""
-    k, noisy = config.get("k", 1), with_noise(shares, config)
-    return noisy if k == 1 else majority(k, noisy)
+    """P(each class wins), if each of the k labels has these chances."""
+    k = config.get("k", 1)
+    return shares if k == 1 else majority(k, shares)
 
 
 def regrets(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:

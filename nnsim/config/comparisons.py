@@ -79,6 +79,14 @@ class _Grid:
             raise node.error(key, f"{word} is not one key or parameter of this grid; {hint}")
         return fitting[0]
 
+    def _names(self, node: Node, key: str) -> list[str]:
+        """A mapping's name, such as `neighbors`, stands for all its entries."""
+        word = node.text.strip().lower().replace(".", "_")
+        starts = tuple(f"{prefix}{word}_" for prefix in ("", "rule_"))
+        entries = [name for name in self._owners if name.startswith(starts)]
+        is_one = word in self._declared or any(n == f"{o}_{word}" for n, o in self._owners.items())
+        return entries if entries and not is_one else [self._name(node.text, node, key)]
+
     def _wanted(self, node: Node) -> Coordinates:
         wanted = Coordinates()
         items = list(mapping(node, "baseline", "{k: 1}").items())
@@ -91,7 +99,7 @@ class _Grid:
                 and type(item.value) in (int, float)
             ):
                 declared = Parameter(declared.kind.number)
-            if not isinstance(declared.kind, Choice):
+            if not isinstance(declared.kind, Choice) or item.value is None:
                 wanted[name] = _one_value(item, declared, f"baseline.{word}")
             elif isinstance(item.value, dict):
                 items += [
@@ -161,7 +169,7 @@ class _Grid:
         items = node.value if isinstance(node.value, list) else [node]
         if not items or not all(item.text for item in items):
             raise node.wrong(key, "a list of keys such as [k]")
-        over = {self._name(item.text, item, key) for item in items}
+        over = {name for item in items for name in self._names(item, key)}
         for name in sorted(over) if key == "tune_over" else ():
             if self._owners.get(name, name) not in _OF_THE_RULE:
                 raise node.error(
@@ -186,7 +194,7 @@ class _Grid:
 
 
 def _one_value(node: Node, declared: Parameter, key: str) -> object:
-    values = axis(node, declared, key, OF_A_RULE)
+    values = axis(node, declared, key, (*OF_A_RULE, "i"))
     if len(values) > 1:
         raise node.wrong(key, "one value")
     return values[0]

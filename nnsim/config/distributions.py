@@ -34,7 +34,7 @@ ONE_FOR_ALL_COORDINATES = ("class", "weight", "first", "correlation", "cov")
 _CORRELATION = Number(-1, 1, above=True, below=True)
 
 
-def _combinations(node: Node, key: str, axes: Axes) -> list[tuple[tuple[str, Any], ...]]:
+def combinations(node: Node, key: str, axes: Axes) -> list[tuple[tuple[str, Any], ...]]:
     if math.prod(map(len, axes.values())) > _MOST_COMBINATIONS:
         raise node.error(key, f"the grid has more cells than the limit of {_MOST_COMBINATIONS:,}")
     return [tuple(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
@@ -57,8 +57,9 @@ def _title(given: dict[str, Node], key: str) -> str:
 
 
 def formulas(
-    node: Node, key: str, axis: Axis, family: type[FormulaFamily] = FormulaEta
+    node: Node, key: str, axis: Axis, family: type[FormulaFamily], further: tuple[str, ...] = ()
 ) -> list[Family]:
+    """`further` are the names whose values vary from point to point, besides x."""
     given = dict(node.value)
     typed, declared, title = given.pop("formula"), given.pop("lipschitz", None), _title(given, key)
     of_the_grid = (*OF_THE_CELL, "c") if family is FormulaEta else OF_THE_CELL
@@ -66,13 +67,15 @@ def formulas(
         if name in (*of_the_grid, "marginal"):
             raise item.error(f"{key}.{name}", f"is a key of its own; write it beside {key}")
         # Configs from before the function odd may have a parameter of that name.
-        taken = name in {*syntax.FUNCTIONS, "x", "pi"} - {"odd"} or syntax.coordinate_number(name)
+        taken = name in {*syntax.FUNCTIONS, "x", "pi", *further} - {
+            "odd"
+        } or syntax.coordinate_number(name)
         if taken or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise item.error(f"{key}.{shorten(name)}", "cannot be a parameter's name")
     scalars = (*of_the_grid, *given)
     constant = declared and _formula(declared, f"{key}.lipschitz", scalars)
     items = typed.value if isinstance(typed.value, list) and typed.value else [typed]
-    parsed = [_formula(item, f"{key}.formula", ("x", *scalars)) for item in items]
+    parsed = [_formula(item, f"{key}.formula", ("x", *further, *scalars)) for item in items]
     if title and len(parsed) > 1:
         raise node.error(f"{key}.name", "names one formula, not a list of them")
     used = [one.names | (constant.names if constant else set()) for one in parsed]
@@ -91,7 +94,7 @@ def formulas(
             where=typed.where,
         )
         for one, names in zip(parsed, used, strict=True)
-        for values in _combinations(node, key, {k: v for k, v in axes.items() if k in names})
+        for values in combinations(node, key, {k: v for k, v in axes.items() if k in names})
     ]
 
 
@@ -172,7 +175,7 @@ def scipy_marginals(node: Node, key: str, axis: Axis) -> list[Family]:
     for item in typed.value if isinstance(typed.value, list) and typed.value else [typed]:
         name = _scipy_name(item, f"{key}.distribution")
         axes = _axes(given, _law_kinds(name, node, key), key, axis)
-        for values in _combinations(node, key, axes):
+        for values in combinations(node, key, axes):
             is_iid = all(
                 parameter != "correlation" and isinstance(value, float | Dependent)
                 for parameter, value in values
@@ -236,5 +239,5 @@ def mixtures(node: Node, key: str, axis: Axis) -> list[Family]:
             varied=varied,
             where=components.where,
         )
-        for values in _combinations(node, key, axes)
+        for values in combinations(node, key, axes)
     ]

@@ -128,7 +128,7 @@ def _short_names(columns: Mapping[str, str]) -> dict[str, str]:
     owned = [
         (n.removeprefix(f"{role}_"), n)
         for n in columns
-        for role in DEFINITIONS
+        for role in (*DEFINITIONS, "sources")
         if n.startswith(f"{role}_")
     ]
     uses = Counter(short for short, _ in owned)

@@ -12,6 +12,7 @@ from typing import Any
 from nnsim.config.nodes import Errors, Node
 from nnsim.config.values import MOST_CELLS, check_count
 from nnsim.experiment.cell import Cell
+from nnsim.model.distributions.functions import Function
 from nnsim.registry import Family
 from nnsim.wording import count, first_few
 
@@ -32,6 +33,7 @@ def cells(
         point
         for axes in grids
         for point in itertools.product(*(_filled_in(axes, key) for key in own))
+        if _agree(point)
     )
     check_count(len(points), root, "")
 
@@ -62,11 +64,19 @@ def cells(
     return tuple(sorted(kept, key=kind.rank))
 
 
+def _agree(point: Sequence[object]) -> bool:
+    """Whether the families that use the same grid key, as two etas may, have the same value."""
+    used = {(key, getattr(one, key)) for one in point for key in getattr(one, "config_keys", ())}
+    return len(used) == len(dict(used))
+
+
 def keys_in_use(kind: type[Cell], axes: Axes) -> set[str]:
     """The cell's own grid keys, and those that its families use."""
     own = {field.name for field in fields(kind) if field.name in axes}
     if axes.get("splits") == [1]:
         own.discard("combine")
+    if "f" in axes and not any(isinstance(f, Function) for f in axes["f"]):  # joint samplers
+        own -= {"noise", "marginal"}
     return own.union(*(_keys_used(value, axes) for key in own for value in axes[key]))
 
 
@@ -74,7 +84,7 @@ def why_unused(key: str, grids: Sequence[Axes]) -> str:
     """`grids` are those that the key's value reaches."""
     if key == "combine":
         return "no cell has splits above 1"
-    owner = "rule" if key in ("k", "metric") else "eta"
+    owner = "rule" if key in ("k", "metric") else "f" if grids and "f" in grids[0] else "eta"
     names = list(dict.fromkeys(family.name for axes in grids for family in axes.get(owner, ())))
     if not names:
         return "every entry of grids sets its own"

@@ -11,18 +11,21 @@ from typing import Any
 
 from pandas import DataFrame
 
-from nnsim.config import distributions, numerals
+from nnsim.config import distributions, numerals, sources
 from nnsim.config.nodes import Errors, Node
 from nnsim.errors import ConfigError
 from nnsim.formulas.evaluation import exactly
 from nnsim.formulas.syntax import FormulaError, parse
-from nnsim.model.distributions.functions import FormulaFunction
+from nnsim.model.distributions.etas.formula import FormulaEta
+from nnsim.model.distributions.functions import FormulaFunction, Function
+from nnsim.model.noise import NoiseByClass, NoiseFormula
 from nnsim.parameters import (
     OF_A_RULE,
     OF_THE_CELL,
     REQUIRED,
     Anything,
     ByCoordinate,
+    ByName,
     Choice,
     Expression,
     Flag,
@@ -136,8 +139,12 @@ def _item(
         return [None]
     if isinstance(kind, Choice) and kind.role == "function":
         return _functions(node, kind, key, variables)
+    if isinstance(kind, Choice) and kind.role == "label_noise":
+        return _label_noises(node, kind, key, variables)
+    if isinstance(kind, Choice) and kind.role.endswith("sources"):
+        return sources.read(node, key, kind.role == "sources", axis)
     if isinstance(kind, Choice):
-        return _families(node, kind.role, key)
+        return _families(node, kind.role, key, variables)
     if isinstance(kind, Anything):
         return _plugin_values(node, parameter.default, key)
     if isinstance(kind, Number) and isinstance(node.value, dict):
@@ -207,21 +214,53 @@ def _functions(node: Node, kind: Choice, key: str, variables: tuple[str, ...]) -
     """A registered name wins over a formula, and a formula without x may be a plain number."""
     given = node.value if isinstance(node.value, dict) else {}
     if "family" in given or node.text.strip().lower() in DEFINITIONS[kind.role]:
-        return _families(node, kind.role, key)
-    if kind.number and "formula" not in given and not re.search(r"(?i)\bx\d*\b", node.text):
-        return _item(node, Parameter(kind.number), key, variables)
+        found = _families(node, kind.role, key)
+        if kind.number and not isinstance(found[0], Function):
+            raise node.error(key, f"{found[0].name} is a joint sampler, which goes under f")
+        return found
+    further = ("f",) if "f" in variables else ()
+    if kind.number and "formula" not in given and not _reads_the_point(node, further):
+        return _item(node, Parameter(kind.number), key, OF_THE_CELL)
     if given and "formula" not in given:
         raise node.wrong(key, "a formula, {formula: ..., a: ...} or a plug-in's name")
     if not given:
         node = Node({"formula": node}, node.where)
-    return distributions.formulas(node, key, _numbers, FormulaFunction)
+    return distributions.formulas(node, key, _numbers, FormulaFunction, further)
 
 
-def _families(node: Node, role: str, key: str) -> list[Family]:
+def _reads_the_point(node: Node, further: tuple[str, ...]) -> bool:
+    return bool(re.search(rf"(?i)\b({'|'.join([r'x[0-9]*', *further])})\b", node.text))
+
+
+def _label_noises(
+    node: Node, kind: Choice, key: str, variables: tuple[str, ...]
+) -> Sequence[object]:
+    """A number, a mapping from the true class to a number, or a formula."""
+    assert kind.number
+    given, further = node.value if isinstance(node.value, dict) else {}, ("y", "eta")
+    if "formula" in given or _reads_the_point(node, further):
+        node = node if given else Node({"formula": node}, node.where)
+        return distributions.formulas(node, key, _numbers, NoiseFormula, further)
+    if not given or given.keys() & numerals.KEYS:
+        return _item(node, Parameter(kind.number), key, OF_THE_CELL)
+    axes = _by_class(node, kind.number, key)
+    return [NoiseByClass(arguments=own) for own in distributions.combinations(node, key, axes)]
+
+
+def _by_class(node: Node, kind: Number, key: str) -> dict[str, list[Any]]:
+    for name, item in node.value.items():
+        if not re.fullmatch(r"0|[1-9][0-9]?", name):
+            raise item.error(key, f"{shorten(name)} is no class; write as in {{0: 0.1, 1: 0.3}}")
+    names = sorted(node.value, key=int)
+    return {j: _numbers(node.value[j], kind, f"{key}.{j}", OF_THE_CELL) for j in names}
+
+
+def _families(node: Node, role: str, key: str, variables: tuple[str, ...] = ()) -> list[Family]:
     given = dict(node.value) if isinstance(node.value, dict) else {"family": node}
     known = DEFINITIONS[role]
     if role == "eta" and "formula" in given and "family" not in given:
-        return distributions.formulas(node, key, _numbers)
+        further = ("eta",) if "eta" in variables else ()
+        return distributions.formulas(node, key, _numbers, FormulaEta, further)
     if role == "marginal" and "distribution" in given and "family" not in given:
         return distributions.scipy_marginals(node, key, _numbers)
     name = given.pop("family", node)
@@ -231,7 +270,7 @@ def _families(node: Node, role: str, key: str) -> list[Family]:
     if definition is None and role == "eta" and name.text.strip().lower() == "mixture":
         return distributions.mixtures(node, key, _numbers)
     if definition is None:
-        if role == "eta" and re.search(r"\bx\d*\b", name.text):
+        if role == "eta" and _reads_the_point(name, ("eta",)):
             raise name.error(key, f'write a formula as {{formula: "{shorten(name.text)}"}}')
         names = [*known, *["mixture"] * (role == "eta")]
         hint = "put a list in brackets" if "," in name.text else suggest(name.text, names)
@@ -261,7 +300,18 @@ def _combinations(
     errors.unknown_keys(given, [name.lower() for name in declared], key)
     for name, parameter in declared.items():
         with errors.collecting():
-            if name.lower() in given:
+            if (
+                isinstance(parameter.kind, ByName)
+                and parameter.default is None
+                and name not in given
+            ):
+                continue
+            if isinstance(parameter.kind, ByName) and name in given:
+                items = mapping(given[name], f"{key}.{name}", f"{{a: 5}}, by {parameter.kind.what}")
+                for own, item in items.items():
+                    path = f"{key}.{name}.{shorten(own)}"
+                    axes[f"{name}_{own}"] = _numbers(item, parameter.kind.number, path, variables)
+            elif name.lower() in given:
                 axes[name] = axis(given[name.lower()], parameter, f"{key}.{name}", variables)
             elif parameter.default is REQUIRED:
                 raise node.error(key, f"{name} is required")

@@ -18,7 +18,7 @@ from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Experiment, register_experiment
 from nnsim.experiment.schema import Description
 from nnsim.model.sample import TrainingSequence
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 from nnsim.parameters import Choice, Number, Parameter
 from nnsim.stats.intervals import Estimate, Z
 from nnsim.stats.pairs import Score

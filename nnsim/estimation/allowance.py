@@ -136,10 +136,12 @@ def _with_allowances(
     rounding = 0.0 if _keeps_digits(problem) else _ETA_ROUNDING * (1 + (eta.lipschitz or 0))
     if estimator_of(problem.plan) == "ball":
         rounding = _BALL_ROUNDING / math.sqrt(problem.labels_voting)
-    rounding = max(rounding, eta.marginal.numerical_error(problem.m) / _root_k(problem))
+    lost = max(one.numerical_error(problem.m) for one in (eta.marginal, problem.marginal))
+    rounding = max(rounding, lost / _root_k(problem))
     unreached = max(_unreached(problem, values, distance), _narrow(problem, values, distance))
     gap = abs(float(terms.means.mean()))
     too_few = component_with_too_few(problem, problem.plan.estimate, len(values), gap)
+    unreached = max(unreached, _far_from_training(problem, values))
     event = max(event, unreached, too_few)
     estimate = mean_of(values, event, rounding, only_adds and not unreached)
     # The bias that the finest rule leaves is about its own correction (Giles, 2008).
@@ -159,7 +161,7 @@ def _points(problem: Problem, terms: Terms) -> int:
 def _keeps_digits(problem: Problem) -> bool:
     """Whether changes of eta are computed with their digits, however small they are."""
     eta, d, vote = problem.eta, problem.d, problem.vote
-    if not (problem.weighted_points and eta.marginal.density):
+    if not (problem.weighted_points and eta.marginal.density and problem.task.has_no_shift):
         return False
     if vote and vote.is_majority and vote.k > MOST_EXACT:
         return False
@@ -196,6 +198,24 @@ def _unreached(problem: Problem, values: Floats, distance: float) -> float:
     else:
         return 0.0
     return _if_few(values, event)
+
+
+def _far_from_training(problem: Problem, values: Floats) -> float:
+    """For a gap from places that have few training points, or from a source that seldom votes.
+
+    Importance sampling covers the test points' own tails. What is left is a layer where the
+    training density vanishes, so thin that few test points meet it.
+    """
+    task = problem.task
+    if not problem.estimates_gap or task.marginals == [task.test.marginal]:
+        return 0.0
+    points = len(values) * problem.plan.estimate.count_for(problem)
+    if task.test_point:
+        return 0.0 if task.has_one_labelling else _if_few(values, 1 / points)
+    if not problem.weighted_points:
+        return _if_few(values, 1 / points)
+    slope = problem.eta.geometry.steepest_slope(problem.d) or 1
+    return _if_few(values, (slope if math.isfinite(slope) else 1) * _FEW_EVENTS / points**2)
 
 
 def _if_few(values: Floats, event: float) -> float:
@@ -278,10 +298,22 @@ def squared_error_event(
         slope = 0.0
     if slope is not None and step is not None:
         slope = max(slope, geometry.narrow_slope(d), problem.eta.lipschitz or 0)
+        if problem.task.marginals != [problem.eta.marginal]:  # see `_far_from_training`
+            step = max(step, _FEW_EVENTS / points)
         largest = min(largest, slope * _FAR_NEIGHBOUR * step)
+    event = _of_few_terms(terms, points)
     if step is not None and varying < _FEW_EVENTS * largest**2 / points:
-        return largest**2 / points
-    return _of_few_terms(terms, points)
+        event = largest**2 / points
+    return max(event, _rare_source(problem, points))
+
+
+def _rare_source(problem: Problem, points: int) -> float:
+    """For a source whose points are so few that none may have been any test point's neighbour."""
+    k, task = problem.rule.neighbor_count, problem.task
+    if not k or problem.rule.quotas or task.has_one_labelling:
+        return 0.0
+    chance = k * min(source.m for source in task.sources if source.m) / problem.m
+    return (problem.eta.geometry.largest_change(problem.d) / k) ** 2 * _unseen_share(chance, points)
 
 
 def _rare_training_set(gaps: Floats, largest: float) -> float:
@@ -297,7 +329,7 @@ def largest_term(problem: Problem, distance: float) -> float:
     """Roughly, the most that one test point adds, given the mean distance to a first neighbour."""
     eta, rule = problem.eta, problem.rule
     largest = eta.geometry.largest_change(problem.d) if problem.is_textbook else 1.0
-    if not problem.estimates_gap:
+    if not (problem.estimates_gap and problem.task.has_one_labelling):
         return largest
     slope = eta.geometry.steepest_slope(problem.d)
     if slope is None or math.isfinite(eta.marginal.atoms(problem.d)):

@@ -37,7 +37,7 @@ def _multiple(wanted: float, most: float = 8, least: float = 1 / 64) -> float:
 
 def _is_costly(problem: Problem, estimate: Pass) -> bool:
     """Whether a test point costs so much that a replicate must make do with fewer."""
-    by_tree = as_mixture(problem.marginal, problem.d) is not None
+    by_tree = any(as_mixture(one, problem.d) for one in problem.task.marginals)
     return by_tree or estimate == BY_BALLS or not problem.vote or problem.vote.k > LARGE_K
 
 
@@ -51,6 +51,8 @@ def alone(problem: Problem, plain: Pass) -> Plan:
 
 def affordable(problem: Problem, plain: Pass) -> Pass:
     """The plain pass, beside one that gives the estimate. Most measures come from it alone."""
+    if problem.task.test_point and plain.neighbors.shares_training_set:  # it has just the one
+        return plain
     is_measured = any(not one.needs_two_sets for one in problem.measures)
     wanted = _PLAIN_SECONDS * (2 if is_measured else 1) / further_seconds(problem, plain)
     least = 1 / 64 if BY_FEW_PARTS.why_not(problem) else 1 / 1024

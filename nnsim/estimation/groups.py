@@ -24,7 +24,7 @@ def shared_work(problem: Problem) -> Hashable:
     plain, rule = problem.plan.plain, problem.rule
     searched = rule.distance_metric if isinstance(rule, NeighborRule) else rule
     # A tree gives a smaller k other neighbours, so one search cannot serve several.
-    own_k = plain.neighbors != DRAWN and not problem.marginal.density and rule.neighbor_count
+    own_k = plain.neighbors != DRAWN and problem.is_sampled_by_tree and rule.neighbor_count
     points = plain.points, plain.points.key(problem, plain), problem.task.test_point, plain.multiple
     return (
         problem.marginal,
@@ -33,6 +33,7 @@ def shared_work(problem: Problem) -> Hashable:
         plain.neighbors,
         searched,
         own_k,
+        rule.quotas,
         problem.parts.number > 1,
     )
 
@@ -61,7 +62,7 @@ def cost_of(problems: Sequence[Problem]) -> Cost:
     }
     costs.append(loop.cost_of(problems, checking))
     held_out = max(one.m for one in problems)
-    if first.folds and isinstance(first.rule, NeighborRule) and first.parts.number == 1:
+    if first.folds and first.shares_a_search_for_folds:
         costs.append(search_cost(problems, held_out))
     elif first.folds:  # each fold is fitted anew
         for one in problems:

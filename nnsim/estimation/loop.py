@@ -45,7 +45,8 @@ def run(
         sample = sample_at(tests, first, streams)
         if first.train_error and stages.neighbors.shares_training_set:
             # As many as there are test points.
-            retested = min(len(tests.weights), max(one.m for one in alike))
+            count = first.given_test_points if first.task.test_point else len(tests.weights)
+            retested = min(count, max(one.m for one in alike))
             sample = replace(sample, training_queries=retested)
         seconds: dict[int, Outcome] = {}
         if two_sets:
@@ -56,7 +57,7 @@ def run(
 
 
 def sample_at(tests: TestPoints, problem: Problem, streams: Streams) -> Sample:
-    points = Points(tests.points.x, tests.spare)
+    points = Points(tests.points.x, tests.spare, tests.labels)
     return Sample(streams, problem.marginal, points, wants_shares=problem.needs_vote_shares)
 
 

@@ -56,9 +56,12 @@ def _within_one_engine(problem: Problem, engine: str) -> Plan:
     if engine == "draw" or problem.folds:  # tuning needs the candidates' errors on the drawn sets
         return Plan(drawn, drawn)
     needs_no_set = engine == "skip" or problem.m > _ALWAYS_DRAWN or problem.parts.number > 1
-    may_sample, plain = may_sample and needs_no_set, drawn
+    # At one test point, a whole drawn set is a single observation.
+    at_a_point = problem.task.test_point is not None
+    may_sample, plain = may_sample and (needs_no_set or at_a_point), drawn
     if may_sample and (
         engine == "skip"
+        or at_a_point
         or not BY_FEW_PARTS.why_not(problem)
         or seconds_of(problem, sampled) < seconds_of(problem, drawn)
     ):
@@ -100,8 +103,8 @@ def _gathers(problem: Problem) -> bool:
 def _weighted_passes(problem: Problem) -> Iterator[Pass]:
     if problem.eta.lipschitz == 0:  # there is no place to favour
         return
-    sampled = by_whole_votes(problem)
-    options = BY_BALLS, BY_CHANGES if problem.vote else sampled
+    has_pairs = problem.vote and len(problem.task.sources) == 1
+    options = BY_BALLS, BY_CHANGES if has_pairs else by_whole_votes(problem)
     yield from (one for one in options if not one.why_not(problem))
 
 
@@ -147,4 +150,4 @@ def _balls_are_precise(problem: Problem) -> bool:
     # Where cubature needs its finer rules, sampled neighbours are quicker if k allows them.
     p = problem.metric_order
     step = neighbor_step(problem.marginal, problem.d, problem.m, k, p)
-    return k > 8 * LARGE_K or not cubature.varies_within(problem.eta, problem.d, step)
+    return k > 8 * LARGE_K or not cubature.varies_within(problem.source.population, problem.d, step)

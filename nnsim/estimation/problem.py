@@ -17,7 +17,8 @@ from nnsim.model.rules.limits import binomial_majority
 from nnsim.model.rules.parts import Parts
 from nnsim.model.rules.rule import NeighborRule, Rule
 from nnsim.model.rules.votes import Vote
-from nnsim.model.task import Source, Task
+from nnsim.model.source import Source
+from nnsim.model.task import Task
 from nnsim.stats.streams import fixed
 
 LARGE_K = 128  # past it, votes are in doubt only in a band that needs importance sampling
@@ -68,7 +69,7 @@ class Problem:
     @property
     def eta(self) -> Distribution:
         """The population that the rule is tested on."""
-        return self.task.test
+        return self.task.test_with_all_geometry
 
     @property
     def source(self) -> Source:
@@ -106,13 +107,31 @@ class Problem:
 
     @cached_property
     def is_textbook(self) -> bool:
-        """Whether it counts mistakes on the population that it trains on, as the limits assume."""
-        return self.task.loss == ZERO_ONE and self.task.has_no_shift
+        """Whether it counts mistakes on the very population that it trains on."""
+        return self.has_limits and self.task.has_no_shift
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether a vote's risk has a limit that nnsim knows."""
+        return self.task.loss == ZERO_ONE and not self.task.why_no_limit
+
+    @property
+    def shares_a_search_for_folds(self) -> bool:
+        """Otherwise cross-validation fits it anew for each fold."""
+        return (
+            isinstance(self.rule, NeighborRule) and self.parts.number == 1 and not self.rule.quotas
+        )
+
+    @property
+    def is_sampled_by_tree(self) -> bool:
+        """The direct samplers need both the training and the test points within the cube."""
+        is_inside = self.task.has_no_shift or self.eta.marginal.on_cube(self.d)
+        return not (is_inside and all(marginal.density for marginal in self.task.marginals))
 
     @property
     def vote(self) -> Vote | None:
         """Given if the rule has a limit, and a gap to it."""
-        return self.rule.vote if self.parts.number == 1 and self.is_textbook else None
+        return self.rule.vote if self.parts.number == 1 and self.has_limits else None
 
     @property
     def estimates_gap(self) -> bool:

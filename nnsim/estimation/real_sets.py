@@ -21,6 +21,7 @@ from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import NOMINAL_TEST_POINTS, LabelStage, Pass, Plan
 from nnsim.estimation.test_points.kinds import GIVEN, QUASI_RANDOM, WEIGHTED
 from nnsim.model.distributions.components import MixtureMarginal
+from nnsim.model.distributions.designs import GridDesign
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.stats.streams import fixed
 
@@ -95,6 +96,8 @@ def _shared_variance(problem: Problem, count: int) -> float:
     """That of a training set's points, over that of so many test points on it."""
     if problem.task.test_point:
         return count - 1
+    if isinstance(problem.marginal, GridDesign):  # only its ties differ from set to set
+        return count / (1 << 20)
     k = problem.labels_voting if problem.rule.neighbor_count else problem.m
     return count * math.pow(k, 0.4) / (4 * problem.m)
 

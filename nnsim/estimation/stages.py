@@ -7,7 +7,7 @@ that fit together, and the planner chooses them.
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -33,13 +33,17 @@ class TestPoints(NamedTuple):
     points: AnchoredPoints
     weights: Floats
     spare: Floats  # uniform numbers, evenly spread if the points are
+    labels: Any = None  # given if they stand in for an unknown eta
 
     @classmethod
     def at(cls, points: Points) -> "TestPoints":
-        return cls(AnchoredPoints.at(points.x), np.ones(len(points.x)), points.uniforms)
+        return cls(
+            AnchoredPoints.at(points.x), np.ones(len(points.x)), points.uniforms, points.labels
+        )
 
     def take(self, rows: slice | Ints) -> "TestPoints":
-        return TestPoints(self.points.take(rows), self.weights[rows], self.spare[rows])
+        labels = None if self.labels is None else self.labels[rows]
+        return TestPoints(self.points.take(rows), self.weights[rows], self.spare[rows], labels)
 
 
 class Found:

@@ -3,7 +3,8 @@
 They depend on that cell alone, so candidates can be added, sharded and resumed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -16,11 +17,11 @@ from nnsim.estimation.labels.moments import MOMENTS
 from nnsim.estimation.neighbors.drawn import DRAWN
 from nnsim.estimation.neighbors.found import Neighbors, for_each_k
 from nnsim.estimation.problem import Problem
-from nnsim.estimation.stages import Answers, Pass
+from nnsim.estimation.stages import Answers, Pass, TestPoints
 from nnsim.estimation.test_points.kinds import GIVEN
 from nnsim.model.distributions.marginals import Marginal
-from nnsim.model.rules.rule import NeighborRule, Rule
-from nnsim.model.sample import Sample
+from nnsim.model.rules.rule import Rule
+from nnsim.model.sample import Sample, TrainingSequence
 from nnsim.search.held_out import fitting_size, held_out_neighbors, split
 from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
@@ -45,7 +46,7 @@ def held_out_answers(
     for m in dict.fromkeys(one.m for one in problems):
         training = longest.take(slice(m))
         own = {i: one for i, one in enumerate(problems) if one.m == m}
-        if not isinstance(first.rule, NeighborRule) or first.parts.number > 1:
+        if not first.shares_a_search_for_folds:
             for i, problem in own.items():
                 yield i, training, np.concatenate(list(_refitted(problem, training, sample)))
             continue
@@ -58,6 +59,27 @@ def held_out_answers(
             stages, rng = as_drawn(own[i]), streams.of("held out")
             totals = stages.labels[0].add(own[i], stages, found, rng)
             yield i, training, totals["drawn" if first.is_regression else "shares"]
+
+
+def answers_at_training(
+    problems: Sequence[Problem], streams: Streams
+) -> Iterator[tuple[int, Points, Answers]]:
+    """Each problem's position, as many of its training points as it has test points, and its fit.
+
+    A point is its own nearest neighbour.
+    """
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for i, problem in enumerate(problems):
+        groups[problem.m, DRAWN.key(problem, as_drawn(problem))].append(i)
+    for group in groups.values():
+        alike, first = [problems[i] for i in group], problems[group[0]]
+        sequence = TrainingSequence(streams, first.marginal, first.d)
+        retested = sequence.read(min(first.m, first.given_test_points))
+        sample = Sample(streams, first.marginal, retested)
+        for i, outcome in loop.answer(
+            alike, list(map(as_drawn, alike)), TestPoints.at(retested), sample
+        ):
+            yield group[i], retested, outcome.answers
 
 
 def _refitted(problem: Problem, training: Points, sample: Sample) -> Iterator[Floats]:

@@ -53,7 +53,7 @@ class Cell:
 
     def families(self) -> dict[str, Family]:
         """By the config key that chose them."""
-        return dict(_families_in(self))
+        return dict(families_in(self))
 
     @cached_property
     def curve(self) -> str:
@@ -86,11 +86,11 @@ class Cell:
         return [(key, _rank(value)) for key, value in self.traits().items()], self.m
 
 
-def _families_in(owner: Cell | Family) -> Iterator[tuple[str, Family]]:
+def families_in(owner: Cell | Family) -> Iterator[tuple[str, Family]]:
     for field in fields(owner):
         if field.repr and isinstance(value := getattr(owner, field.name), Family):
             yield field.name, value
-            yield from _families_in(value)
+            yield from families_in(value)
 
 
 def _rank(value: object) -> Rank:

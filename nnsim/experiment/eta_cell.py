@@ -26,7 +26,8 @@ class EtaCell(FamilyCell):
 
     @property
     def c(self) -> float | None:
-        return self.eta.c if "c" in self.eta.config_keys else self.eta.lipschitz
+        users = (one for one in self.families().values() if "c" in one.config_keys)
+        return next((one.key_column("c") for one in users), self.eta.lipschitz)  # type: ignore[return-value]
 
     @property
     def lipschitz(self) -> float:

@@ -44,7 +44,7 @@ class Trial(NamedTuple):
     excesses: Floats  # of the rule as fitted to the very labels that the losses saw
     averaged: Floats  # the same with the labels averaged out, as the summary has it
     excess: Estimate  # the summary's
-    least: Estimate  # what the excess is measured from
+    least: Estimate | None  # what the excess is measured from; if unknown, that is 0
     measures: Mapping[str, Floats]
     ranked_by: str | None = None  # the measure that the losses are of, if not the risk
 

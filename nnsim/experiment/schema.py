@@ -32,7 +32,7 @@ class Column:
     kind: Kind = Kind.NUMBER
     choices: tuple[str | int, ...] = ()  # where its values are few and known
     always_filled: bool = False
-    only_if_used: bool = False  # an identity column that is left out if it is always empty or 1
+    only_if_used: bool = False  # an identity column that is left out if always empty or as usual
     per_cell: bool = False  # an identity column that a table of curves lacks
     label: str = ""  # for an axis or a legend, with TeX between dollar signs
 

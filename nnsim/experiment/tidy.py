@@ -36,11 +36,12 @@ def identities(
     )
     per_cell = [column.name for column in declaration.identity if column.per_cell]
     frame = _frame(lines, names)
+    usual = {trait.column: trait.usual for trait in declaration.traits} | {"splits": 1}
     optional = (column.name for column in declaration.identity if column.only_if_used)
     unused = [
         name
         for name in optional
-        if all(line[name] in (None, 1) for line in lines)
+        if all(line[name] in (None, usual.get(name)) for line in lines)
         and f"{name}_formula" not in parameters
         and f"{name}_power" not in parameters
     ]

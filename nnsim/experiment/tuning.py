@@ -69,15 +69,19 @@ def tables(
         line = {
             "group": label,
             "replicates": n,
-            total: own[0].least.plus(found),
-            excess: found,
+            total: found,
             "best_fixed": names[best],
-            f"best_fixed_{excess}": own[best].excess,
             "price": price,
             "wins": "; ".join(
                 f"{name}: {won / n:.3g}" for name, won in zip(names, wins, strict=True) if won
             ),
         }
+        if least := own[0].least:
+            line |= {
+                total: least.plus(found),
+                excess: found,
+                f"best_fixed_{excess}": own[best].excess,
+            }
         for name in own[0].measures:
             line[name] = mean_of(
                 np.array([t.measures[name][:n] for t in own])[chosen, np.arange(n)]
@@ -131,9 +135,10 @@ def _warn_of_short_grids(candidates: pd.DataFrame) -> None:
 
 
 def finding(description: Description, tuned: pd.DataFrame) -> str:
-    _, excess, fixed, *_ = description.table("tuned").names_of(Role.ESTIMATE)
-    name = excess.replace("_", " ").replace("mse", "MSE")
-    values = span(tuned[excess].min(), tuned[excess].max(), ".3g")
+    total, excess, fixed, *_ = description.table("tuned").names_of(Role.ESTIMATE)
+    shown = excess if tuned[excess].notna().any() else total
+    name = shown.replace("_", " ").replace("mse", "MSE")
+    values = span(tuned[shown].min(), tuned[shown].max(), ".3g")
     text = f"Tuned by cross-validation, the {name} is {values}"
     if len(ratios := (tuned[excess] / tuned[fixed])[tuned[f"{fixed}_lo"] > 0]):
         text += (

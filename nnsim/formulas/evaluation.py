@@ -178,6 +178,8 @@ def _value(node: ast.expr, values: Mapping[str, Any], arithmetic: _Arithmetic) -
             return arithmetic.number(value)
         case ast.Name(id=name) if number := coordinate_number(name):
             return _coordinates(values["x"], number, number)
+        case ast.Name(id=name) if callable(values.get(name)):
+            return values[name](values["x"])
         case ast.Name(id=name):
             return arithmetic.number(math.pi if name == "pi" else values[name])
         case ast.UnaryOp(op=op, operand=operand):

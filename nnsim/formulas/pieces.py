@@ -18,12 +18,13 @@ class Switch(NamedTuple):
     operands: tuple[ast.expr, ...]
 
 
-def switches(tree: ast.expr) -> list[Switch]:
+def switches(tree: ast.expr, function: str = "") -> list[Switch]:
+    """`function` is a further name whose value depends on the point."""
     found = {
         (one.where, *map(ast.dump, one.operands)): one
         for node in ast.walk(tree)
         for one in _of_node(node)
-        if any(map(_reads_the_point, one.operands))
+        if any(_reads_the_point(operand, function) for operand in one.operands)
     }
     return list(found.values())
 
@@ -41,9 +42,9 @@ def has_cusps(tree: ast.expr) -> bool:
     )
 
 
-def _reads_the_point(tree: ast.expr) -> bool:
+def _reads_the_point(tree: ast.expr, function: str) -> bool:
     names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
-    return any(name == "x" or coordinate_number(name) for name in names)
+    return any(name in ("x", function) or coordinate_number(name) for name in names)
 
 
 def _of_node(node: ast.AST) -> Iterator[Switch]:

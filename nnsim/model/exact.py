@@ -9,13 +9,15 @@ import numpy as np
 
 from nnsim import cost
 from nnsim.arrays import Floats
+from nnsim.model.distributions.designs import PointMass
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.moved import Moved
 from nnsim.model.distributions.quadrature import BATCHES, Nodes, adaptive, batch_size
 from nnsim.model.distributions.scipy_laws import ScipyMarginal
 from nnsim.model.loss import ZERO_ONE, ClassLoss
 from nnsim.model.rules.votes import Vote
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 from nnsim.stats.intervals import Estimate, Z, exact, mean_of
 
 _FINEST_ERROR = 1e-5
@@ -35,17 +37,22 @@ def exact_risks(
     eta: Distribution,
     d: int,
     vote: Vote | None,
-    noise: float = 0.0,
+    labels: Source | float = 0.0,
     effort: int = 1,
     loss: ClassLoss = ZERO_ONE,
 ) -> ExactRisks:
-    """Without a vote, the limit is the Bayes risk again. `noise` is that of the training labels.
+    """Without a vote, the limit is the Bayes risk again.
 
-    Where they are sampled, `effort` multiplies the points.
+    `labels` are the training labels, or their rate of noise if they are otherwise eta's own.
+    Where the risks are sampled, `effort` multiplies the points.
     """
-    bayes, limit = risk_batches(eta.theory.with_random_class_sizes(), d, vote, noise, effort, loss)
+    bayes, limit = risk_batches(eta.theory.with_random_class_sizes(), d, vote, labels, effort, loss)
     if len(bayes) == 1:
         return ExactRisks(*(exact(float(value[0])) for value in (bayes, limit, limit - bayes)))
+    if vote and isinstance(labels, Source):
+        least, eta = exact_risks(eta, d, None, 0.0, effort, loss).bayes, _with_labels(eta, labels)
+        excess = mean_of(limit - bayes, 1 / (_batch_size(eta, d) * effort * BATCHES))
+        return ExactRisks(least, least.plus(excess), excess)
     # Sobol batches can agree by chance; one point's move within its stratum is an event.
     size = _batch_size(eta, d) * effort
     stratum = 2 * size ** (-1 / (eta.coordinates_read or d))
@@ -56,12 +63,15 @@ def exact_risks(
     return ExactRisks(*(mean_of(means, event) for means in (bayes, limit, limit - bayes)))
 
 
-def effort_for(eta: Distribution, d: int, vote: Vote | None, noise: float, se: float) -> int:
+def effort_for(
+    eta: Distribution, d: int, vote: Vote | None, labels: Source | float, se: float
+) -> int:
     """The least at which sampled risks have under a third of this standard error, or 10^-5."""
     effort, wanted = 1, se / 3 if se > 3 * _FINEST_ERROR else _FINEST_ERROR
+    truth, eta = eta, _with_labels(eta, labels) if vote else eta
     numbers = BATCHES * _batch_size(eta, d) * (_coordinates_needed(eta, d) + eta.class_count)
     while eta.theory.refines_exact_risks and 2 * effort * numbers <= _MOST_NUMBERS:
-        risks = exact_risks(eta, d, vote, noise, effort)
+        risks = exact_risks(truth, d, vote, labels, effort)
         limit_takes_more = not vote or effort * _batch_size(eta, d) < vote.most_limit_points
         error = max(part.se for part in risks) if limit_takes_more else risks.bayes.se
         if error <= wanted:
@@ -89,11 +99,16 @@ def risk_batches(
     eta: Distribution,
     d: int,
     vote: Vote | None,
-    noise: float,
+    labels: Source | float,
     effort: int = 1,
     loss: ClassLoss = ZERO_ONE,
 ) -> tuple[Floats, Floats]:
     """The Bayes risk and the limit: one number each, or each batch's mean if they are sampled."""
+    if vote and isinstance(labels, Source):
+        least = risk_batches(eta, d, None, 0.0, effort, loss)[0]
+        above = _limit_excesses(eta, d, vote, labels, effort, loss)
+        return least + 0 * above, least + above
+    noise = 0.0 if isinstance(labels, Source) else labels
     if "marginal" in eta.config_keys:
         eta = replace(eta, marginal=eta.marginal.of_first(eta.coordinates_read or d))
     is_usual = loss == ZERO_ONE  # closed forms assume it, and nodes may swap the classes
@@ -113,9 +128,38 @@ def risk_batches(
     return np.array(bayes), np.add(bayes, excess)
 
 
+def _with_labels(eta: Distribution, labels: Source | float) -> Distribution:
+    """It reads all the coordinates that eta or the training labels do."""
+    if not isinstance(labels, Source):
+        return eta
+    return Moved(inner=eta, marginal=eta.marginal, others=(labels.population,))
+
+
+def _limit_excesses(
+    eta: Distribution, d: int, vote: Vote, labels: Source, effort: int, loss: ClassLoss
+) -> Floats:
+    """The limit less the Bayes risk, by batch, where the training labels are not eta's."""
+    both, target, marginal = _with_labels(eta, labels), eta.target, eta.marginal
+    size, count, excesses = _batch_size(both, d), BATCHES, []
+    if isinstance(marginal, PointMass) and vote.has_exact_limit:
+        size = count = 1
+    for batch in range(count):
+        total = weight = 0.0
+        for x in _blocks(marginal, _coordinates_needed(both, d), batch, size, effort):
+            predicted = vote.limit_prediction(labels.noisy(labels.population.conditional_mean(x)))
+            x = x[: len(predicted)]
+            truth, weights = eta.conditional_mean(x), marginal.integration_weights(x)
+            above = loss.risk(target, truth, predicted) - loss.bayes_risk(target, truth)
+            total, weight = total + (above * weights).sum(), weight + weights.sum()
+        excesses.append(total / weight)
+    return np.array(excesses)
+
+
 @lru_cache(maxsize=8)
 def _nodes(eta: Distribution, d: int) -> Nodes | None:
     marginal = eta.marginal
+    if isinstance(marginal, PointMass):
+        return Nodes(eta.conditional_mean(np.array([marginal.point])), np.ones(1))
     # A family's own nodes need smooth quantiles within the cube, which scipy's laws may lack.
     if not (isinstance(marginal, ScipyMarginal) and eta.theory.nodes_need_the_cube):
         return eta.theory.nodes(d)
@@ -147,13 +191,16 @@ def _sampled_nodes(eta: Distribution, d: int, effort: int) -> list[Nodes]:
     """Independent batches, each made in blocks so that only its conditional means are kept."""
     size, needed, batches = _batch_size(eta, d), _coordinates_needed(eta, d), []
     for batch in range(BATCHES):
-        if effort == 1 and eta.marginal.coordinate_law:  # these serve every eta
-            blocks: Iterable[Floats] = [_first_points(eta.marginal, needed)[batch][:size]]
-        else:
-            blocks = map(eta.marginal.integration_points(needed, batch), [size] * effort)
+        blocks = _blocks(eta.marginal, needed, batch, size, effort)
         parts = [(eta.conditional_mean(x), eta.marginal.integration_weights(x)) for x in blocks]
         batches.append(Nodes(*map(np.concatenate, zip(*parts, strict=True))))
     return batches
+
+
+def _blocks(marginal: Marginal, d: int, batch: int, size: int, effort: int) -> Iterable[Floats]:
+    if effort == 1 and marginal.coordinate_law:  # these serve every eta
+        return [_first_points(marginal, d)[batch][:size]]
+    return map(marginal.integration_points(d, batch), [size] * effort)
 
 
 @lru_cache(maxsize=2)

@@ -45,20 +45,14 @@ class TrainingSequence:
         self, streams: Streams, marginal: Marginal, d: int, given: Points | None = None
     ) -> None:
         self._given, self._block, self.position = given, block_size(d), 0
-        if given:
-            return
-        rng = streams.of("training points", marginal, d)
-        self._read = marginal.reader(rng, d)
-        self._read_with_strata = marginal.strata_reader(rng, d) if marginal.fixed_size else None
-        self._uniforms = streams.of("training labels", marginal, d)
+        if not given:
+            self._read = marginal.sequence(streams, d)
 
     def read(self, count: int) -> Points:
         self.position += count
         if self._given:
             return self._given.take(slice(self.position - count, self.position))
-        read = self._read_with_strata
-        x, strata = read(count) if read else (self._read(count), None)
-        return Points(x, self._uniforms.random(count), strata)
+        return self._read(count)
 
     def blocks_until(self, m: int) -> Iterator[Points]:
         while self.position < m:
@@ -84,6 +78,12 @@ class Sample:
     @cached_property
     def test_means(self) -> Evaluator:
         return evaluator(self.test.x)
+
+    def truth(self, eta: Distribution) -> Floats:
+        """The conditional means at the test points. Where they are unknown, the labels stand in."""
+        if eta.has_known_mean:
+            return eta.conditional_mean(self.test.x)
+        return eta.label_means(self.test)
 
     def training(self) -> TrainingSequence:
         return TrainingSequence(self.streams, self.marginal, self.d, self.given)

@@ -1,41 +1,19 @@
 """A task: where the training points come from, where the rule is tested, and by which loss."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from nnsim.arrays import Floats, Ints, Labels
+from nnsim.model.distributions.designs import PointMass
 from nnsim.model.distributions.distribution import Distribution
-from nnsim.model.distributions.marginals import Marginal, in_random_order
+from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.moved import Moved, labelling
 from nnsim.model.loss import ZERO_ONE, Loss
-from nnsim.search.points import Points
+from nnsim.model.source import Source, pooled
+from nnsim.stats.streams import fixed
 
-
-class Source(NamedTuple):
-    """m training points from a population. Only this class knows what label noise does."""
-
-    population: Distribution
-    m: int
-    label_noise: float = 0.0  # the chance that a label is replaced by one of the others
-
-    @property
-    def signal_kept(self) -> float:
-        """The share of a change in the conditional mean that the noise lets through."""
-        count = self.population.class_count
-        return 1 - self.label_noise * count / (count - 1)
-
-    def noisy(self, mean: Floats) -> Floats:
-        """The conditional mean of a training label, from that of the true one."""
-        if not self.label_noise:
-            return mean
-        return mean * self.signal_kept + self.label_noise / (self.population.class_count - 1)
-
-    def labels(self, points: Points) -> Labels:
-        mean = self.noisy(self.population.label_means(points.x, points.strata))
-        return self.population.target.draw(mean, points.uniforms)
+_BESIDE, _JUMP = 1e-12, 1e-5  # a step from the test point, and a change of eta over it
 
 
 @dataclass(frozen=True)
@@ -44,73 +22,85 @@ class Task:
     sources: tuple[Source, ...]
     test: Distribution  # the risk and the Bayes risk are its own
     loss: Loss = ZERO_ONE
-    test_point: tuple[float, ...] | None = None  # given if the rule is tested just there
 
     @cached_property
     def training(self) -> Source:
-        """The sources as the rule sees them: pooled, in random order."""
-        if len(self.sources) == 1:
-            return self.sources[0]
-        pooled = _Pooled(sources=self.sources, marginal=PooledMarginal(sources=self.sources))
-        return Source(pooled, pooled.marginal.fixed_size)
+        return pooled(self.sources)
 
     @property
+    def populations(self) -> tuple[Distribution, ...]:
+        """Of the sources that have any points."""
+        return tuple(source.population for source in self.sources if source.m)
+
+    @property
+    def marginals(self) -> list[Marginal]:
+        return [population.marginal for population in self.populations]
+
+    @property
+    def test_point(self) -> tuple[float, ...] | None:
+        """Given if the rule is tested just there."""
+        return self.test.marginal.point if isinstance(self.test.marginal, PointMass) else None
+
+    @cached_property
     def has_no_shift(self) -> bool:
-        """Whether the rule is trained on the population that it is tested on, but for noise."""
+        """Whether it trains on the population that it is tested on, but for rates of noise."""
         return self.training.population == self.test
 
+    @cached_property
+    def test_with_all_geometry(self) -> Distribution:
+        """The test population, with the training labels' kinks and jumps beside its own."""
+        if self.has_no_shift:
+            return self.test
+        return Moved(inner=self.test, marginal=self.test.marginal, others=self.populations)
 
-@dataclass(frozen=True, kw_only=True)
-class PooledMarginal(Marginal):
-    registered_as = "pooled"
+    @cached_property
+    def is_within_support(self) -> bool:
+        """Whether training points are known to come ever closer to every test point."""
+        if self.test.marginal in self.marginals:
+            return True
+        filled = self.training.population.marginal.filled_boxes(self.d)
+        return all(box.lies_within(filled) for box in self.test.marginal.enclosing_boxes(self.d))
 
-    sources: tuple[Source, ...]
+    @cached_property
+    def has_one_labelling(self) -> bool:
+        """Whether a label has the same law at a given point, whichever source it is from."""
+        used = (source for source in self.sources if source.m)
+        return len({(labelling(one.population), one.label_noise) for one in used}) == 1
 
-    @property
-    def fixed_size(self) -> int:
-        return sum(source.m for source in self.sources)
+    @cached_property
+    def labels_in_the_limit(self) -> Source | float:
+        """Those of ever closer neighbours, as every source grows in proportion.
 
-    @property
-    def stratum_sizes(self) -> list[int]:
-        return [source.m for source in self.sources]
+        It is just their rate of noise, if they are otherwise the test population's.
+        """
+        if not self.has_one_labelling:
+            return self.training
+        source = next(one for one in self.sources if one.m)._replace(m=0, name="")
+        if isinstance(source.label_noise, tuple):
+            return source
+        is_true = labelling(source.population) == labelling(self.test)
+        return source.label_noise if is_true else source
 
-    def sample_strata(self, rng: np.random.Generator, strata: Ints, d: int) -> Floats:
-        x = np.empty((len(strata), d))
-        for number, source in enumerate(self.sources):
-            rows = np.flatnonzero(strata == number)
-            x[rows] = source.population.marginal.sample(rng, len(rows), d)
-        return x
+    @cached_property
+    def why_no_limit(self) -> str | None:
+        if not all(one.has_known_mean for one in (self.test, *self.populations)):
+            return "a joint sampler has no eta"
+        if self.has_no_shift:
+            return None
+        if not self.is_within_support:
+            return "test points may fall outside the training points' support"
+        has_shares = self.has_one_labelling or len(set(self.marginals)) == 1
+        if not (has_shares or self.training.population.marginal.has_log_density):
+            return "the sources' labels differ, and their densities are unknown"
+        if self.test_point and self._jumps_at(self.test_point):
+            return "the training labels' chances jump at the test point"
+        return None
 
-    def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
-        shares = [source.m / self.fixed_size for source in self.sources]
-        return self.sample_strata(rng, rng.choice(len(shares), n, p=shares), d)
-
-    def strata_reader(
-        self, rng: np.random.Generator, d: int
-    ) -> Callable[[int], tuple[Floats, Ints]]:
-        def draw(counts: Ints) -> tuple[Floats, Ints]:
-            strata = rng.permutation(np.arange(len(counts)).repeat(counts))
-            return self.sample_strata(rng, strata, d), strata
-
-        return in_random_order(self.stratum_sizes, draw, rng, d)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Pooled(Distribution):
-    registered_as = "pooled"
-
-    sources: tuple[Source, ...]
-
-    @property
-    def class_count(self) -> int:
-        return self.sources[0].population.class_count
-
-    def conditional_mean(self, x: Floats) -> Floats:
-        raise TypeError("a pooled point's label depends on its source")
-
-    def label_means(self, x: Floats, strata: Ints | None) -> Floats:
-        means = np.empty((len(x), *self.target.axis))
-        for number, source in enumerate(self.sources):
-            if len(rows := np.flatnonzero(strata == number)):
-                means[rows] = source.noisy(source.population.conditional_mean(x[rows]))
-        return means
+    def _jumps_at(self, point: tuple[float, ...]) -> bool:
+        labels = self.labels_in_the_limit
+        population = labels.population if isinstance(labels, Source) else self.test
+        steps = _BESIDE * (1 + np.abs(point)) * fixed("beside").standard_normal((64, self.d))
+        around = [x for x in point + steps if any(one.contains(x) for one in self.marginals)]
+        return bool(
+            np.ptp(population.conditional_mean(np.array([point, *around])), 0).max() > _JUMP
+        )

@@ -16,6 +16,7 @@ from nnsim.plugins.base import Plugged, Plugin, describe, line_in
 from nnsim.plugins.classifier import PluginClassifier
 from nnsim.plugins.eta import PluginEta, PluginEtaWithoutC
 from nnsim.plugins.fingerprint import beside, source_files
+from nnsim.plugins.joint import JointClasses, JointResponses
 from nnsim.plugins.marginal import PluginMarginal
 from nnsim.plugins.neighbor_rule import OPTIONAL_ARGUMENTS, PluginNeighborRule
 from nnsim.plugins.regression import PluginFunction, PluginRegressor
@@ -57,6 +58,17 @@ def _takes_c(function: Callable[..., object]) -> bool:
 def marginal(name: str) -> Callable[[F], F]:
     """Register `f(rng, n, d, ...)` as a marginal: it returns an n by d array of points."""
     return _declare("marginal", name, PluginMarginal, ("rng", "n", "d"))
+
+
+def joint_sampler(name: str) -> Callable[[F], F]:
+    """Register `f(rng, n, d, ...)`, which returns `(X, y)`, for use as `eta` or as `f`.
+
+    X is n by d, and y has n classes numbered from 0, or n responses. With no eta to go by, errors
+    are counted on drawn test points.
+    """
+    as_eta = _declare("eta", name, JointClasses, ("rng", "n", "d"))
+    as_f = _declare("function", name, JointResponses, ("rng", "n", "d"))
+    return lambda function: as_f(as_eta(function))
 
 
 def classifier(name: str) -> Callable[[F], F]:

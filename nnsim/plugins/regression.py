@@ -6,8 +6,9 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.errors import PluginError
-from nnsim.model.distributions.functions import Function, Regression
+from nnsim.model.distributions.functions import Function
 from nnsim.model.sample import Sample
+from nnsim.model.source import Source
 from nnsim.plugins.base import Plugged
 from nnsim.plugins.classifier import PluginClassifier
 
@@ -44,9 +45,8 @@ class PluginRegressor(PluginClassifier):
             raise PluginError(f"{self.plugin} must predict one finite number per point")
         return predicted
 
-    def regress(self, model: Regression, m: int, sample: Sample) -> tuple[Floats, Floats, Floats]:
-        training, x = sample.training().read(m), sample.test.x
+    def regress(self, source: Source, sample: Sample) -> tuple[Floats, Floats, Floats]:
+        training, x = sample.training().read(source.m), sample.test.x
         seed = int(sample.streams.of("estimator").integers(2**31))
-        responses = model.responses(training.x, training.uniforms)
-        predicted = self.fit_and_regress(training.x, responses, x, seed)
+        predicted = self.fit_and_regress(training.x, source.responses(training), x, seed)
         return predicted, np.zeros(len(x)), predicted

@@ -6,20 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from nnsim.arrays import Floats
 from nnsim.estimation.planner import plan_for, why_not_skip
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Plan
 from nnsim.estimation.test_points.proposal import neighbor_step
 from nnsim.experiment.rule_cell import RuleCell
+from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.functions import Function, Regression
-from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.marginals import Marginal, Uniform
 from nnsim.model.distributions.scipy_laws import ScipyMarginal
-from nnsim.model.loss import SQUARED
+from nnsim.model.loss import SQUARED, Loss
 from nnsim.model.rules.parts import Parts
 from nnsim.model.rules.rule import NeighborRule
-from nnsim.model.task import Source, Task
-from nnsim.parameters import ByCoordinate, Vector
 from nnsim.regression.tails import Tails, tails_of
 
 
@@ -27,33 +25,33 @@ from nnsim.regression.tails import Tails, tails_of
 class RegressionCell(RuleCell):
     needs_no_draws = (*RuleCell.needs_no_draws, "engine")
 
-    f: Function
+    f: Function | Distribution  # the second is a joint sampler
     noise: Function | float
     marginal: Marginal
-    test_point: ByCoordinate | Vector | float | None
+    train_error: bool = False
     plan: Plan | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
+        if isinstance(self.f, Distribution):  # it draws its own points and noise
+            object.__setattr__(self, "noise", 0.0)
+            object.__setattr__(self, "marginal", Uniform())
         super().__post_init__()
-        if not (self.impossible() or self.refusal()):
+        if not (self.impossible() or RuleCell.refusal(self) or not self.rule.predicts_numbers):
             object.__setattr__(self, "plan", plan_for(self._nominal, self.engine))
 
     @property
-    def source(self) -> Regression:
+    def truth(self) -> Distribution:
+        if isinstance(self.f, Distribution):
+            return self.f
         return Regression(f=self.f, noise=self.noise, marginal=self.marginal)
 
-    @cached_property
-    def point(self) -> Floats | None:
-        """The one test point, if there is one."""
-        if isinstance(self.test_point, ByCoordinate | Vector):
-            return np.array(self.test_point.values(self.d, self.m, 0, self.d))
-        return None if self.test_point is None else np.full(self.d, self.test_point)
+    @property
+    def loss(self) -> Loss:
+        return SQUARED
 
     @cached_property
     def _nominal(self) -> Problem:
-        point = None if self.point is None else tuple(self.point.tolist())
-        task = Task(self.d, (Source(self.source, self.m),), self.source, SQUARED, point)
-        return Problem(task, self.rule, Parts(self.splits, "average"), folds=self.fold_count)
+        return Problem(self.task, self.rule, Parts(self.splits, "average"), folds=self.fold_count)
 
     @cached_property
     def problem(self) -> Problem:
@@ -64,12 +62,34 @@ class RegressionCell(RuleCell):
         return self.plan.engine if self.plan else "draw"
 
     def why_not_skip(self) -> str | None:
-        return why_not_skip(self._nominal)
+        return why_not_skip(replace(self._nominal, train_error=self.train_error))
 
-    @property
+    @cached_property
     def tails(self) -> Tails:
         """Of the squared error. At one test point they are those of its neighbours, so light."""
-        return tails_of(self.source, self.d) if self.point is None else Tails()
+        test, models = self.task.test, dict.fromkeys([self.task.test, *self.task.populations])
+        if self.point is not None or not isinstance(test, Regression):
+            return Tails()
+        # A source's f counts too, where it is defined at the test points.
+        each = (
+            tails_of(replace(one, marginal=test.marginal), self.d)
+            for one in models
+            if isinstance(one, Regression) and (one == test or self._covers_test(one.marginal))
+        )
+        return max(each, key=lambda tails: (tails.are_infinite, tails.beyond(1e-6)))
+
+    def _covers_test(self, marginal: Marginal) -> bool:
+        boxes, filled = (
+            self.task.test.marginal.enclosing_boxes(self.d),
+            marginal.filled_boxes(self.d),
+        )
+        return all(box.lies_within(filled) for box in boxes)
+
+    @property
+    def level_reached(self) -> float:
+        """The probability of the test points' tail beyond which they have no close neighbours."""
+        is_alike = self.task.marginals == [self.task.test.marginal]
+        return (self.k or 1) / self.m if is_alike else 1.0
 
     @property
     def has_no_upper_limit(self) -> bool:
@@ -79,31 +99,37 @@ class RegressionCell(RuleCell):
     def least_level(self, test_points: int) -> float:
         """The probability of a tail that neither so many test points nor the neighbours reach."""
         of_neighbors = (self.k or 1) / self.m
-        if self.problem.weighted_points and not self.marginal.is_uniform:
+        if self.problem.weighted_points and not self.task.test.marginal.is_uniform:
             return min(test_points**-2.0, 1e-4 * of_neighbors)
         return min(1 / test_points, of_neighbors)
 
     @cached_property
     def constant_noise(self) -> float:
         """What the noise adds to the variance, if that is known beforehand."""
-        if isinstance(self.noise, Function) or not (vote := self.rule.vote):
+        noises = {getattr(population, "noise", 0.0) for population in self.task.populations}
+        noise, vote = noises.pop(), self.rule.vote
+        if noises or isinstance(noise, Function) or not vote:
             return 0.0
-        return self.noise**2 * float(np.square(vote.weights).sum()) / self.splits
+        return float(noise**2 * float(np.square(vote.weights).sum()) / self.splits)
 
     @property
     def neighbor_step(self) -> float:
         """Roughly, how far the neighbours are along one axis."""
+        if not self.task.is_within_support:
+            return math.inf
+        # The largest source has the most neighbours, unless the rule has a quota for each.
+        sources = [source for source in self.task.sources if source.m]
+        steps = [self._step(one.population.marginal, one.m) for one in sources]
+        return max(steps) if self.rule.quotas else min(steps)
+
+    def _step(self, marginal: Marginal, m: int) -> float:
+        dimension = marginal.dimension(self.d) or self.d
         if self.rule.kernel_width:
-            spacing = math.pow(
-                self.m / self.splits, -1 / (self.marginal.dimension(self.d) or self.d)
-            )
-            return self.rule.kernel_width / 2 + 2 * spacing
-        if not (self.k and (self.marginal.density or isinstance(self.marginal, ScipyMarginal))):
-            return 2 * math.pow(
-                (self.k or self.m) / self.m, 1 / (self.marginal.dimension(self.d) or self.d)
-            )
-        p = self.problem.metric_order
-        return neighbor_step(self.marginal, self.d, self.m, self.problem.labels_voting, p)
+            return self.rule.kernel_width / 2 + 2 * math.pow(m / self.splits, -1 / dimension)
+        if not (self.k and (marginal.density or isinstance(marginal, ScipyMarginal))):
+            return 2 * math.pow(min(self.k or m, m) / m, 1 / dimension)
+        k, p = min(self.problem.labels_voting, m), self.problem.metric_order
+        return neighbor_step(marginal, self.d, m, k, p)
 
     def refusal(self) -> tuple[str, str] | None:
         if refusal := super().refusal():
@@ -115,14 +141,14 @@ class RegressionCell(RuleCell):
             )
         if self.engine == "skip" and (reason := self.why_not_skip()):
             return "engine", f"skip cannot serve: {reason}. Use auto or draw"
-        if self.point is not None and not self.marginal.contains(self.point):
-            return "test_point", f"at d = {self.d} it lies outside the support of {self.marginal}"
-        return None
+        return self.why_not_drawn() if self.engine_used == "draw" or self.train_error else None
 
     @property
     def bound(self) -> float | None:
         """On k-NN's excess MSE, by the packing argument in docs/regression.md."""
         c, rule, d = self.f.lipschitz, self.rule, self.d
+        if not self.is_tested_as_trained:
+            return None
         is_plain = isinstance(rule, NeighborRule) and rule.is_plain_majority and not rule.chooses_k
         if (
             c is None
@@ -130,7 +156,7 @@ class RegressionCell(RuleCell):
             or isinstance(self.noise, Function)
         ):
             return None
-        if self.splits > 1 or self.point is not None or self.problem.metric_order != 2:
+        if self.splits > 1 or self.problem.metric_order != 2:
             return None
         spread = 8 * self.k / self.m if d == 1 else 16 * d * math.pow(self.k / self.m, 2 / d)
         return self.noise**2 / self.k + c * c * spread
@@ -143,23 +169,23 @@ class RegressionCell(RuleCell):
         return f"{self.label} ({self.engine_used})"
 
     def will_be_empty(self, name: str) -> bool:
-        return (name == "bound" and self.bound is None) or (
-            name.startswith("k_chosen") and not self.rule.chooses_k
-        )
+        if name.startswith(("excess_mse", "bias2", "noise_variance")):
+            return not self.truth.has_known_mean
+        if name.startswith("k_chosen"):
+            return not self.rule.chooses_k
+        return name == "bound" and self.bound is None
 
     def traits(self) -> dict[str, object]:
         given = self.as_given()
-        own = {"f": given["f"], "noise": given["noise"], "d": self.d}
-        return own | self.rule_traits() | {"test_point": given["test_point"]}
+        noise = given["noise"] if self.truth.has_known_mean else None
+        own = {"f": given["f"], "noise": noise, "d": self.d}
+        return own | self.rule_traits() | self.task_traits()
 
     def parameter_columns(self, m: int | None) -> dict[str, object]:
-        written = {"noise": self.noise.name if isinstance(self.noise, Function) else None}
-        written["test_point"] = (
-            str(self.test_point) if isinstance(self.test_point, ByCoordinate | Vector) else None
-        )
-        return super().parameter_columns(m) | {f"{k}_formula": v for k, v in written.items() if v}
+        written = {"noise_formula": self.noise.name} if isinstance(self.noise, Function) else {}
+        return super().parameter_columns(m) | written
 
     def columns(self, m: int | None) -> dict[str, object]:
-        numbers = {"noise": self.noise, "test_point": self.test_point}
-        own = {key: value if isinstance(value, float) else None for key, value in numbers.items()}
-        return self.rule_columns(m) | own | {"f": self.f.name, "engine": self.engine_used}
+        is_a_number = isinstance(self.noise, float) and self.truth.has_known_mean
+        own = {"f": self.f.name, "noise": self.noise if is_a_number else None}
+        return self.rule_columns(m) | own | {"engine": self.engine_used}

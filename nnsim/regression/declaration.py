@@ -1,6 +1,7 @@
 """The regression experiment's tables and figures, declared once."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ from nnsim.experiment.common import (
     tuning_tables,
 )
 from nnsim.experiment.eta_cell import D_TRAIT, D
-from nnsim.experiment.rule_cell import RULE_COLUMNS, RULE_TRAITS
+from nnsim.experiment.rule_cell import RULE_COLUMNS, RULE_TRAITS, TASK_COLUMNS, TASK_TRAITS
 from nnsim.experiment.schema import (
     Column,
     Description,
@@ -70,6 +71,7 @@ DECLARATION = Description(
         *RULE_COLUMNS,
         Column("splits", Role.IDENTITY, Kind.WHOLE, only_if_used=True),
         Column("test_point", Role.IDENTITY),
+        *TASK_COLUMNS,
     ),
     tables=(
         SUMMARY,
@@ -85,7 +87,7 @@ DECLARATION = Description(
         Trait("f", is_family=True),
         Trait("noise"),
         *RULE_TRAITS,
-        Trait("test_point", name="test point"),
+        *TASK_TRAITS,
         D_TRAIT,
     ),
     colour_order=("rule", "splits", "metric", "d", "marginal", "noise"),
@@ -98,6 +100,17 @@ DECLARATION = Description(
     ),
     leads_comparisons=True,
 )
+
+
+def with_train_error(declaration: Description) -> Description:
+    added = {
+        "summary": estimate("train_error", "training error"),
+        "replicates": (Column("train_error"),),
+    }
+    tables = (replace(t, columns=(*t.columns, *added.get(t.name, ()))) for t in declaration.tables)
+    headline = (*declaration.headline, Headline("train", "train_error"))
+    return replace(declaration, tables=tuple(tables), headline=headline)
+
 
 _AGAINST = {
     "k": "More neighbours average more noise away, but lie farther off. The ring marks the best k.",
@@ -124,6 +137,17 @@ def figures(summary: pd.DataFrame) -> Iterator[Figure]:
                 colours_by_column=True,
                 ring_the_least=x == "k",
             )
+    if "train_error" in summary or summary["excess_mse"].isna().all():
+        has_both = "train_error" in summary
+        yield Figure(
+            "mse",
+            "Error on new points and on the training set" if has_both else "Mean squared error",
+            "Filled marks are the mean squared error on new points."
+            + (" Hollow ones are that on the training set itself." if has_both else ""),
+            x="k" if _k_is_a_grid(summary) else "",
+            y="mse",
+            more_y=("train_error",) if has_both else (),
+        )
     yield Figure(
         "fits",
         "Each training set gives another fit",

@@ -42,7 +42,7 @@ class Measured:
 
     @cached_property
     def rows(self) -> Row[Floats]:
-        return Row(*np.ascontiguousarray(self.stored.T))
+        return Row(*np.ascontiguousarray(self.stored[:, : len(Row._fields)].T))
 
     @property
     def is_infinite(self) -> bool:
@@ -50,10 +50,17 @@ class Measured:
 
     @cached_property
     def noise_variance(self) -> Estimate:
-        cell = self.cell
+        """With no f, the test responses stand in for it, and so this is taken as 0."""
+        cell, test = self.cell, self.cell.task.test
+        if not isinstance(test, Regression):
+            return exact(0.0)
         if cell.point is None:
-            return _mean_noise_variance(cell.source, cell.d)
-        return exact(float(cell.source.conditional_variance(cell.point[None])[0]))
+            return _mean_noise_variance(test, cell.d)
+        return exact(float(test.conditional_variance(cell.point[None])[0]))
+
+    @property
+    def train_errors(self) -> Floats:
+        return self.stored[:, len(Row._fields)]
 
     @cached_property
     def _event(self) -> float:
@@ -61,22 +68,24 @@ class Measured:
         cell, rows = self.cell, self.rows
         terms = Terms(rows.excess, rows.excess, rows.root_mean_square)
         step = cell.neighbor_step if cell.point is None and not cell.tails.at_a_pole else None
+        step = step if cell.truth.has_known_mean else None
         varying = float(rows.excess.mean()) - cell.constant_noise
         return squared_error_event(cell.problem, terms, varying, step)
 
     def _estimate(self, values: Floats) -> Estimate:
         # Offsets that are finer than floats are lost, unless f is constant.
-        slope = self.cell.source.steepest_slope(self.cell.d)
+        geometry = self.cell.problem.eta.geometry
+        slope = geometry.steepest_slope(self.cell.d)
         rounding = (_ROUNDING * (1 if slope is None else slope)) ** 2
         rounding += _ROUNDING * abs(float(values.mean())) * (slope != 0)
         cell, count = self.cell, len(values) * self.cell.problem.test_points
-        if lost := cell.marginal.numerical_error(cell.m):
-            largest = cell.source.largest_change(cell.d)
+        if lost := cell.training_marginal.numerical_error(cell.m):
+            largest = geometry.largest_change(cell.d)
             rounding += lost * min(largest, math.inf if slope is None else slope * lost) ** 2
-        if cell.point is not None:
+        if cell.point is not None and cell.design == "random":
             rounding = max(rounding, least_spread(cell) / math.sqrt(count))
         found = mean_of(values, self._event, rounding, only_adds=True)
-        unseen = cell.tails.beyond(cell.least_level(count), (cell.k or 1) / cell.m)
+        unseen = cell.tails.beyond(cell.least_level(count), cell.level_reached)
         if not unseen > found.se / 4:
             return found
         return found._replace(se=math.hypot(found.se, unseen / Z), hi=found.hi + unseen)
@@ -100,14 +109,18 @@ class Measured:
             "bias2": self._estimate(self.rows.bias2),
             "variance": self._estimate(self.rows.variance).within(0, math.inf),
         }
-        return found | (
-            {"k_chosen": mean_of(self.rows.k_chosen)} if self.cell.rule.chooses_k else {}
-        )
+        if not self.cell.truth.has_known_mean:
+            found = {name: found[name] for name in ("mse", "variance")}
+        if self.cell.rule.chooses_k:
+            found["k_chosen"] = mean_of(self.rows.k_chosen)
+        if self.cell.train_error:
+            found["train_error"] = mean_of(self.train_errors).within(0, math.inf)
+        return found
 
     def checks(self) -> Iterator[Check]:
         """They go by the replicates' spread, since squared errors have no known range."""
         rows, cell, count = self.rows, self.cell, len(self.stored)
-        if count < 2 or self.cell.has_no_upper_limit:
+        if count < 2 or cell.has_no_upper_limit or not cell.truth.has_known_mean:
             return
         excess, errors = self.estimates["excess_mse"], student(count, LEVEL / 2)
         difference = mean_of(rows.drawn_excess - rows.first_excess)

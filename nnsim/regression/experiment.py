@@ -2,21 +2,24 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
+from nnsim.estimation import loop
 from nnsim.estimation.groups import cost_of, shared_work
+from nnsim.estimation.test_points.kinds import PLAIN
+from nnsim.estimation.validation import as_drawn
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Effort, Experiment, Precision, Trial, register_experiment
 from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS
-from nnsim.experiment.schema import Description
-from nnsim.parameters import OF_THE_CELL, Choice, Number, Parameter
+from nnsim.experiment.schema import Description, Headline
+from nnsim.parameters import Choice, Number, Parameter
 from nnsim.regression import replicate
 from nnsim.regression.cell import RegressionCell
-from nnsim.regression.declaration import DECLARATION, PARTS, figures
+from nnsim.regression.declaration import DECLARATION, PARTS, figures, with_train_error
 from nnsim.regression.estimates import Measured
 from nnsim.stats.intervals import Estimate
 from nnsim.stats.pairs import Score
@@ -36,23 +39,35 @@ class RegressionExperiment(Experiment[RegressionCell]):
         "f": Parameter(Choice("function")),
         "noise": Parameter(Choice("function", number=Number(0, 1e50, follows_m=True)), 1),
         **RULE_GRID,
-        "test_point": Parameter(Number(-1e100, 1e100), None, variables=(*OF_THE_CELL, "i")),
+        "sources": Parameter(Choice("regression sources"), None),
     }
     settings: ClassVar = RULE_SETTINGS
     default_replicates = 100
-    precision_columns = ("mse", *PARTS)
+    precision_columns: tuple[str, ...] = ("mse", *PARTS)
     row_length = len(replicate.Row._fields)
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "RegressionExperiment":
+        extended = type(self)()
+        if settings.get("train_error"):
+            extended.declaration = with_train_error(self.declaration)
+            extended.precision_columns = (*self.precision_columns, "train_error")
+        return extended
+
+    def longest_row(self, cells: Sequence[RegressionCell]) -> int:
+        return self.row_length + cells[0].train_error
 
     def shared_draws_key(self, cell: RegressionCell) -> Hashable:
         return shared_work(cell.problem)
 
     def cost(self, cells: Sequence[RegressionCell]) -> Cost:
-        return cost_of([cell.problem for cell in cells])
+        problems = [cell.problem for cell in cells]
+        if not cells[0].train_error:
+            return cost_of(problems)
+        passes = {i: as_drawn(one)._replace(points=PLAIN) for i, one in enumerate(problems)}
+        return cost_of(problems).plus(loop.cost_of(problems, passes))
 
     def probe(self, cells: Sequence[RegressionCell]) -> None:
-        in_use = (
-            (family, cell.d) for cell in cells for family in (cell.marginal, cell.source, cell.rule)
-        )
+        in_use = ((family, cell.d) for cell in cells for family in cell.probed())
         for family, d in dict.fromkeys(in_use):
             family.probe(d)
 
@@ -64,13 +79,13 @@ class RegressionExperiment(Experiment[RegressionCell]):
 
     def cautions(self, cells: Sequence[RegressionCell], effort: Effort) -> Iterator[str]:
         infinite = (cell for cell in cells if cell.tails.are_infinite)
-        for f, marginal in dict.fromkeys((cell.f, cell.marginal) for cell in infinite):
+        for f, marginal in dict.fromkeys((cell.f, cell.task.test.marginal) for cell in infinite):
             yield (
                 f"with f = {f} under {marginal}, the mean squared error is infinite: f² or the "
                 "noise's variance has no mean. At a test_point it may be finite"
             )
         heavy = (c for c in cells if c.tails.are_too_heavy(effort.replicates * c.test_points))
-        for f, marginal in dict.fromkeys((cell.f, cell.marginal) for cell in heavy):
+        for f, marginal in dict.fromkeys((cell.f, cell.task.test.marginal) for cell in heavy):
             yield (
                 f"with f = {f} under {marginal}, most of the mean of f² or of the noise's variance "
                 "lies in tails too thin to sample, so the error may be too heavy-tailed to "
@@ -98,16 +113,17 @@ class RegressionExperiment(Experiment[RegressionCell]):
     ) -> dict[str, "DataFrame"]:
         from nnsim.regression.tables import build  # workers never need pandas
 
-        return build(list(map(Measured, cells, rows)))
+        return build(self.declaration, list(map(Measured, cells, rows)))
 
     def scores(
         self, cells: Sequence[RegressionCell], rows: Sequence[Floats], summary: "DataFrame"
     ) -> list[Score]:
         found = []
         for point in map(Measured, cells, rows):
-            noise = np.full(1, point.noise_variance.value)
+            noise, known = np.full(1, point.noise_variance.value), point.cell.truth.has_known_mean
+            spread = point.estimates["excess_mse" if known else "mse"].spread
             found.append(
-                Score(point.rows.excess, point.estimates["excess_mse"].spread, noise, noise)
+                Score(point.rows.excess, spread, noise, noise if known else noise * np.nan)
             )
         return found
 
@@ -118,8 +134,8 @@ class RegressionExperiment(Experiment[RegressionCell]):
                 losses=point.rows.held_out_loss,
                 excesses=point.rows.drawn_excess,
                 averaged=point.rows.excess,
-                excess=point.estimates["excess_mse"],
-                least=point.noise_variance,
+                excess=point.estimates.get("excess_mse", point.estimates["mse"]),
+                least=point.estimates.get("noise_variance"),
                 measures={},
             )
             for point in map(Measured, cells, rows)
@@ -128,6 +144,10 @@ class RegressionExperiment(Experiment[RegressionCell]):
     def describe(self, tables: Mapping[str, "DataFrame"]) -> Description:
         from nnsim.regression.tables import findings
 
+        declaration = self.declaration
+        if (tables["summary"]["mse"].notna() & tables["summary"]["excess_mse"].isna()).any():
+            counted = Headline("MSE ± se", "mse", with_error=True)
+            declaration = replace(declaration, headline=(counted, *declaration.headline))
         return replace(
-            DECLARATION, figures=tuple(figures(tables["summary"])), findings=tuple(findings(tables))
+            declaration, figures=tuple(figures(tables["summary"])), findings=tuple(findings(tables))
         )

@@ -9,17 +9,18 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.estimation import loop
 from nnsim.estimation.loop import Outcome, Sizes
-from nnsim.estimation.validation import held_out_answers
-from nnsim.model.distributions.functions import deviations
+from nnsim.estimation.problem import Problem
+from nnsim.estimation.validation import answers_at_training, held_out_answers
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.regression.cell import RegressionCell
+from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
 
 T = TypeVar("T")
 
 
 class Row(NamedTuple, Generic[T]):
-    """Numbers of one replicate, or arrays of them."""
+    """Numbers of one replicate, or arrays of them. A stored row may go on with `train_error`."""
 
     excess: T
     root_mean_square: T  # of its terms, which shows if few of them matter
@@ -33,14 +34,26 @@ class Row(NamedTuple, Generic[T]):
 
 
 def simulate(cells: Sequence[RegressionCell], streams: Streams) -> Floats:
-    problems, rows = [cell.problem for cell in cells], np.empty((len(cells), len(Row._fields)))
+    problems, length = [cell.problem for cell in cells], len(Row._fields)
+    rows = np.empty((len(cells), length + cells[0].train_error))
     passes = {i: problem.plan.estimate for i, problem in enumerate(problems)}
     for i, outcome in loop.run(problems, passes, streams, two_sets=True):
-        rows[i] = _row(cells[i], outcome)
+        rows[i, :length] = _row(cells[i], outcome)
     for i, training, errors in held_out_answers(problems, streams) if cells[0].folds else ():
-        noise = deviations(cells[i].source.conditional_variance(training.x), training.uniforms)
-        rows[i, Row._fields.index("held_out_loss")] = np.mean(np.square(errors - noise))
+        rows[i, Row._fields.index("held_out_loss")] = _loss(problems[i], training, errors)
+    for i, training, answers in (
+        answers_at_training(problems, streams) if cells[0].train_error else ()
+    ):
+        assert answers.fit
+        rows[i, length] = _loss(problems[i], training, answers.fit.drawn_error)
     return rows
+
+
+def _loss(problem: Problem, training: Points, errors: Floats) -> float:
+    """The mean squared residual, from the predictions less f at these training points."""
+    eta = problem.eta
+    truth = eta.conditional_mean(training.x) if eta.has_known_mean else eta.label_means(training)
+    return float(np.mean(np.square(errors - (problem.source.responses(training) - truth))))
 
 
 def _row(cell: RegressionCell, outcome: Outcome) -> Row[float]:

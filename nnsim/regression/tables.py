@@ -13,10 +13,11 @@ from nnsim.estimation.loop import answer_at
 from nnsim.estimation.validation import as_drawn
 from nnsim.experiment import tidy
 from nnsim.experiment.common import CHECKS
+from nnsim.experiment.schema import Description
 from nnsim.model.sample import Sample
 from nnsim.parameters import spell
 from nnsim.regression.cell import RegressionCell
-from nnsim.regression.declaration import DECLARATION, EACH_REPLICATE, PARTS, RATES, SUMMARY
+from nnsim.regression.declaration import DECLARATION, PARTS, RATES
 from nnsim.regression.estimates import Measured
 from nnsim.search.points import Points
 from nnsim.stats.slopes import fitting_range, slope
@@ -28,14 +29,18 @@ log = logging.getLogger("nnsim")
 _FITS, _MESH, _MOST_PICTURED = 4, 400, 20_000
 
 
-def build(measured: Sequence[Measured]) -> dict[str, pd.DataFrame]:
+def build(declaration: Description, measured: Sequence[Measured]) -> dict[str, pd.DataFrame]:
     cells = [point.cell for point in measured]
     curves = [[measured[i] for i in curve] for curve in tidy.curves(cells)]
     of_cells = tidy.identities(DECLARATION, cells)
     of_curves = tidy.identities(DECLARATION, [curve[0].cell for curve in curves], per_curve=True)
     return {
-        "summary": tidy.table(SUMMARY, of_cells, ([_summary(point)] for point in measured)),
-        "replicates": tidy.replicates(EACH_REPLICATE, of_cells, list(map(_replicates, measured))),
+        "summary": tidy.table(
+            declaration.table("summary"), of_cells, ([_summary(point)] for point in measured)
+        ),
+        "replicates": tidy.replicates(
+            declaration.table("replicates"), of_cells, list(map(_replicates, measured))
+        ),
         "rates": tidy.table(RATES, of_curves, map(_rates, curves)),
         "checks": tidy.table(
             CHECKS, of_cells, ([c.columns() for c in p.checks()] for p in measured)
@@ -51,14 +56,20 @@ def _summary(point: Measured) -> tidy.Line:
 
 def _replicates(point: Measured) -> Floats:
     rows = point.rows
-    return np.column_stack(
-        [point.noise_variance.value + rows.excess, rows.excess, rows.bias2, rows.variance]
-    )
+    parts = dict(zip(PARTS, (rows.excess, rows.bias2, rows.variance), strict=True))
+    columns = [
+        values * np.nan if point.cell.will_be_empty(name) else values
+        for name, values in parts.items()
+    ]
+    if point.cell.train_error:
+        columns.append(point.train_errors)
+    return np.column_stack([point.noise_variance.value + rows.excess, *columns])
 
 
 def _rates(curve: Sequence[Measured]) -> Iterator[tidy.Line]:
     for column, quantity in enumerate(PARTS, 1):
         finite = [point for point in curve if not point.cell.has_no_upper_limit]
+        finite = [point for point in finite if quantity in point.estimates]
         usable = fitting_range([point.estimates[quantity] for point in finite]) if finite else []
         points = [finite[i] for i in usable]
         line, ms = dict[str, object](quantity=quantity), [point.cell.m for point in points]
@@ -73,6 +84,7 @@ def _picture(cells: Sequence[RegressionCell]) -> dict[str, pd.DataFrame]:
         cell
         for cell in cells
         if cell.d == 1 and cell.m <= _MOST_PICTURED and cell.splits == 1 and cell.test_point is None
+        if cell.truth.has_known_mean
     ]
     if not on_a_line:
         return {}
@@ -81,12 +93,14 @@ def _picture(cells: Sequence[RegressionCell]) -> dict[str, pd.DataFrame]:
         smallest[len(smallest) // 2], engine="draw", folds=None, test_point=None, given=()
     )
     ends = np.quantile(
-        cell.marginal.sample(Streams(cell.seed, 0).of("picture"), 2000, 1), [0.005, 0.995]
+        cell.task.test.marginal.sample(Streams(cell.seed, 0).of("picture"), 2000, 1), [0.005, 0.995]
     )
     mesh = Points(np.linspace(ends[0], ends[1], _MESH)[:, None], np.zeros(_MESH))
     try:
-        truth = cell.source.conditional_mean(mesh.x)
-        samples = (Sample(Streams(cell.seed, n), cell.marginal, mesh) for n in range(_FITS))
+        truth = cell.truth.conditional_mean(mesh.x)
+        samples = (
+            Sample(Streams(cell.seed, n), cell.training_marginal, mesh) for n in range(_FITS)
+        )
         fits = (answer_at(cell.problem, as_drawn(cell.problem), one).fit for one in samples)
         values = [truth, *(truth + fit.drawn_error for fit in fits if fit)]
     except NnsimError as error:  # it was never promised these very points
@@ -129,6 +143,9 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     finite = summary[np.isfinite(summary["excess_mse"]) & ~is_open]
     if len(finite):
         yield _least_error(finite)
+    if len(counted := summary["mse"][summary["excess_mse"].isna()].dropna()):
+        errors = span(counted.min(), counted.max(), ".3g")
+        yield f"With a joint sampler f is unknown, so errors were counted. The MSE is {errors}."
     if len(positive := finite[finite["excess_mse"] > 0]):
         shares = (positive["bias2"] / positive["excess_mse"]).clip(0, 1)
         share = span(shares.min(), shares.max(), ".0%")

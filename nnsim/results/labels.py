@@ -33,7 +33,8 @@ class Labels:
                 ]
             else:
                 texts[trait.column] = own
-        families = [t.column for t in description.traits if t.is_family and t.column in texts]
+        unnamed = (trait for trait in description.traits if trait.is_family and not trait.name)
+        families = [trait.column for trait in unnamed if trait.column in texts]
         for earlier, later in itertools.combinations(families, 2):  # one may bring its namesake
             names, owners = (curves[key].astype(object).fillna("") for key in (later, earlier))
             texts[later] = texts[later].mask((names == owners) | (names == "mixture"), "")
@@ -83,7 +84,8 @@ class Labels:
             for parameters, value, needed in zip(shown, values, varies, strict=True):
                 if needed and value:
                     parameters.append(f"{column.removeprefix(trait.column + '_')}={value}")
-        return list(map(with_parameters, names, shown))
+        texts = map(with_parameters, names, shown)
+        return [f"{trait.name}={text}" if trait.name and text else text for text in texts]
 
     def _parameter_columns(self, curves: pd.DataFrame, trait: Trait) -> list[str]:
         description = self._description

@@ -12,9 +12,13 @@ from nnsim.model.distributions.classes import TWO_CLASSES
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.exact import ExactRisks, exact_risks
 from nnsim.model.measures import Measure
+from nnsim.model.noise import LabelNoise
 from nnsim.model.rules.parts import Parts
 from nnsim.model.rules.votes import Vote
-from nnsim.model.task import Source, Task
+from nnsim.model.source import Source
+from nnsim.model.task import Task
+from nnsim.registry import Family
+from nnsim.stats.intervals import exact
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +26,7 @@ class RiskCell(RuleCell, EtaCell):
     needs_no_draws = (*EtaCell.needs_no_draws, "target_gap", "engine", "rank_by")
 
     combine: str = "vote"
-    label_noise: float
+    label_noise: LabelNoise
     train_error: bool
     measures: tuple[Measure, ...] | None
     rank_by: str = "risk"
@@ -31,8 +35,12 @@ class RiskCell(RuleCell, EtaCell):
     tuned_by: str | None = field(init=False, default=None)
 
     @property
-    def source(self) -> Distribution:
+    def truth(self) -> Distribution:
         return self.eta
+
+    @property
+    def noise_of_labels(self) -> LabelNoise:
+        return self.label_noise
 
     def __post_init__(self) -> None:
         if self.splits == 1:
@@ -46,15 +54,11 @@ class RiskCell(RuleCell, EtaCell):
         given = super().as_given()
         return {k: v for k, v in given.items() if k != "combine" or given["splits"] != 1}
 
-    @property
-    def task(self) -> Task:
-        return Task(self.d, (Source(self.eta, self.m, self.label_noise),), test=self.eta)
-
     @cached_property
     def without_zero_coordinates(self) -> tuple[Distribution, int]:
         """The test population and d, without any coordinates that are always 0."""
         test = self.task.test
-        dim = test.marginal.flat_dimension(self.d)
+        dim = test.marginal.flat_dimension(self.d) if self.task.has_no_shift else None
         return (test.on_flat(dim, self.d), dim) if dim else (test, self.d)
 
     @cached_property
@@ -62,7 +66,7 @@ class RiskCell(RuleCell, EtaCell):
         task, (eta, d) = self.task, self.without_zero_coordinates
         # Coordinates that are always 0 change no distance, but a plug-in may mind them.
         is_plain = self.rule.distance_metric and not (self.rule.code_digest or self.folds)
-        if is_plain and task.has_no_shift:
+        if is_plain and d < self.d:
             task = Task(d, (task.training._replace(population=eta),), eta, task.loss)
         parts = Parts(self.splits, self.combine)
         return Problem(
@@ -94,8 +98,8 @@ class RiskCell(RuleCell, EtaCell):
             return "rule", f"{self.rule.name} is a regressor, for experiment: regression"
         if self.engine == "skip" and (reason := self.why_not_skip()):
             return "engine", f"skip cannot serve: {reason}. Use auto or draw"
-        if self.engine_used == "draw" and self.eta.marginal.fixed_size >= 10**9:
-            return "class_sizes", "drawn training sets with fixed class sizes need m below 10^9"
+        if self.engine_used == "draw" and (refusal := self.why_not_drawn()):
+            return refusal
         needing = [("measures", str(one)) for one in self.measures or () if one.needs_vote_shares]
         for key, name in needing + [("combine", "average")] * (self.combine == "average"):
             if (key == "combine" or self.splits == 1) and (reason := self.rule.why_no_shares()):
@@ -103,10 +107,10 @@ class RiskCell(RuleCell, EtaCell):
         if any(one.needs_two_sets and self.tuned_by in one.columns for one in self.measures or ()):
             return "rank_by", f"cross-validation on one training set cannot measure {self.rank_by}"
         if self.train_error:
-            share = self.eta.marginal.repeats(self.d)
+            share = self.training_marginal.repeats(self.d)
             if share * min(1, self.m * share) > 1e-7:
                 fault = "rounds so many points to one spot that the training error would be wrong"
-                return "train_error", f"at d = {self.d}, {self.eta.marginal} {fault}"
+                return "train_error", f"at d = {self.d}, {self.training_marginal} {fault}"
         return None
 
     def circumstances(self) -> dict[str, str]:
@@ -127,7 +131,7 @@ class RiskCell(RuleCell, EtaCell):
         metric = self.rule.distance_metric
         if not (self.vote and self.rule.is_plain_majority and metric and metric.order == 2):
             return False
-        if self.label_noise or self.eta.lipschitz is None:
+        if not self.is_tested_as_trained or self.eta.lipschitz is None:
             return False
         return self.eta.marginal.on_cube(self.d)
 
@@ -144,8 +148,20 @@ class RiskCell(RuleCell, EtaCell):
         return self.risks_without_training(self.vote, 1)
 
     def risks_without_training(self, vote: Vote | None, effort: int) -> ExactRisks:
+        """With no eta, the test labels stand in for it, and so the Bayes risk is taken as 0."""
         eta, d = self.without_zero_coordinates
-        return exact_risks(eta, d, vote, self.label_noise, effort, self._nominal.class_loss)
+        if not eta.has_known_mean:
+            return ExactRisks(*[exact(0.0)] * 3)
+        return exact_risks(eta, d, vote, self.limit_labels, effort, self._nominal.class_loss)
+
+    @property
+    def limit_labels(self) -> Source | float:
+        return self.task.labels_in_the_limit if self.vote else 0.0
+
+    @property
+    def why_no_limit(self) -> str | None:
+        """Given if its rule has a limit, but not on this task."""
+        return self.task.why_no_limit if self.rule.vote and self.splits == 1 else None
 
     @property
     def cost_label(self) -> str:
@@ -156,7 +172,9 @@ class RiskCell(RuleCell, EtaCell):
             return not self.bound_applies
         if name.startswith("k_chosen"):
             return not self.rule.chooses_k
-        if name.startswith("nn_distance") and not self.eta.marginal.has_mean(self.d):
+        if name.startswith(("bayes_risk", "excess_risk")):
+            return not self.eta.has_known_mean
+        if name.startswith("nn_distance") and not self.task.test.marginal.has_mean(self.d):
             return True
         if name == "knn_bound":
             return not self.knn_bound_applies
@@ -171,17 +189,21 @@ class RiskCell(RuleCell, EtaCell):
         traits["combine"] = None if self.combine == "vote" else self.combine
         traits["label_noise"] = given["label_noise"] or None
         traits["class_sizes"] = "fixed" if given.get("class_sizes") == "fixed" else None
-        return traits
+        return traits | self.task_traits()
 
     def parameter_columns(self, m: int | None) -> dict[str, object]:
-        sizes = self.eta.key_column("class_sizes")
-        return super().parameter_columns(m) | ({"class_sizes": sizes} if sizes else {})
+        columns = super().parameter_columns(m)
+        if sizes := self.as_given().get("class_sizes"):
+            columns["class_sizes"] = sizes
+        if isinstance(noise := self.as_given()["label_noise"], Family):
+            columns["label_noise_formula"] = str(noise)
+        return columns
 
     def columns(self, m: int | None) -> dict[str, object]:
         return self.rule_columns(m) | {
             "eta": self.eta.name,
             "c": self.c,
             "engine": self.engine_used,
-            "label_noise": self.label_noise,
+            "label_noise": None if isinstance(self.label_noise, Family) else self.label_noise,
             "combine": self.combine if self.splits > 1 or "splits" in self.dependents else None,
         }

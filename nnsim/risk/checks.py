@@ -32,6 +32,8 @@ _SLACK = 0.01  # for places that test points seldom meet
 def checks(measured: Measured) -> Iterator[Check]:
     rows, count, (bayes, limit, excess) = measured.rows, measured.replicates, measured.exact_risks
     cell, base = measured.cell, measured.unweighted_base
+    if not cell.eta.has_known_mean:  # the count is then the estimate, and has nothing to agree with
+        return
     yield above_bayes(measured)
     yield Check(
         "count_agrees",
@@ -48,7 +50,7 @@ def checks(measured: Measured) -> Iterator[Check]:
         hoeffding(0.5 if _plain(cell) else 1, measured.test_count) + SOBOL_ERRORS * base.se,
     )
     vote = cell.vote
-    if vote and not cell.label_noise and (bound := vote.limit_bound(bayes.value)):
+    if vote and cell.is_tested_as_trained and (bound := vote.limit_bound(bayes.value)):
         formula, most = bound
         allowance = ROUNDING + SOBOL_ERRORS * excess.se
         yield Check("limit_bound", f"limit <= {formula}", limit.value, most, allowance)
@@ -72,7 +74,7 @@ def checks(measured: Measured) -> Iterator[Check]:
 
 def _plain(cell: RiskCell) -> bool:
     """With two classes and true labels, a point's risk in the limit has a narrow range."""
-    return cell.eta.target == TWO_CLASSES and not cell.label_noise and cell.problem.is_textbook
+    return cell.eta.target == TWO_CLASSES and cell.is_tested_as_trained and cell.problem.is_textbook
 
 
 def direct_agrees(measured: Measured) -> Check:

@@ -18,7 +18,7 @@ from nnsim.experiment.common import (
     tuning_tables,
 )
 from nnsim.experiment.eta_cell import C_TRAIT, D_TRAIT, ETA, ETA_TRAIT, C, D
-from nnsim.experiment.rule_cell import RULE_COLUMNS, RULE_TRAITS
+from nnsim.experiment.rule_cell import RULE_COLUMNS, RULE_TRAITS, TASK_COLUMNS, TASK_TRAITS
 from nnsim.experiment.schema import (
     Column,
     Description,
@@ -43,7 +43,7 @@ SUMMARY = Table(
         Column("test_points", kind=Kind.WHOLE),
         Column("risk", Role.ESTIMATE, always_filled=True, label="expected risk $R_m$"),
         *errors("risk", "se", "lo", "hi"),
-        Column("bayes_risk", Role.EXACT, always_filled=True, label="Bayes risk $R^*$"),
+        Column("bayes_risk", Role.EXACT, label="Bayes risk $R^*$"),
         *errors("bayes_risk", "se"),
         Column("excess_risk", label="excess risk $R_m - R^*$"),
         *errors("excess_risk", "se"),
@@ -164,6 +164,8 @@ DECLARATION = Description(
         Column("label_noise", Role.IDENTITY),
         Column("splits", Role.IDENTITY, Kind.WHOLE, only_if_used=True),
         Column("combine", Role.IDENTITY, Kind.TEXT, only_if_used=True),
+        Column("test_point", Role.IDENTITY, only_if_used=True),
+        *TASK_COLUMNS,
     ),
     tables=(
         SUMMARY,
@@ -186,6 +188,7 @@ DECLARATION = Description(
         Trait("combine", is_family=True, usual="vote", shown_with="splits"),
         Trait("class_sizes", is_family=True, usual="random", shown_with="eta"),
         Trait("label_noise", name="noise", usual="noise=0", axis_label="label noise"),
+        *TASK_TRAITS,
         C_TRAIT,
         D_TRAIT,
     ),

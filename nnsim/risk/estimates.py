@@ -22,6 +22,7 @@ from nnsim.estimation.problem import LARGE_K
 from nnsim.model.exact import ExactRisks, effort_for, exact_risks, with_numerical_error
 from nnsim.model.measures import BalancedError, Measure
 from nnsim.model.rules.votes import Vote
+from nnsim.model.source import Source
 from nnsim.risk.bounds import knn_term, packing_term, rate_term
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.replicate import Row
@@ -119,17 +120,29 @@ class Measured:
     def effort(self) -> int:
         """Of a sampled Bayes risk and limit: enough that their errors add little to the risk's."""
         cell = self.cell
-        if not cell.eta.theory.refines_exact_risks or self.replicates == 1:
+        (eta, d), labels = cell.without_zero_coordinates, cell.limit_labels
+        if (
+            not (eta.theory.refines_exact_risks or isinstance(labels, Source))
+            or self.replicates == 1
+        ):
             return 1
-        eta, d = cell.without_zero_coordinates
         se = mean_of(self.excesses if self.samples_limit else self.rows.gap).se
-        return effort_for(eta, d, None if self.samples_limit else cell.vote, cell.label_noise, se)
+        return effort_for(eta, d, None if self.samples_limit else cell.vote, labels, se)
 
     @cached_property
     def samples_limit(self) -> bool:
-        """Whether the ball estimator's test points give the limit too."""
-        cell, k = self.cell, self.cell.k or 0
-        if not (estimator_of(cell.problem.plan) == "ball" and cell.vote) or k == 1:
+        """Whether the importance-sampled test points give the limit too."""
+        cell, problem, k = self.cell, self.cell.problem, self.cell.k or 0
+        if not (problem.plan.weighted and problem.estimates_gap) or k == 1:
+            return False
+        is_shifted = isinstance(cell.limit_labels, Source) or not cell.task.has_no_shift
+        if is_shifted and k > LARGE_K and np.isfinite(self.rows.limit_excess).all():
+            # They aim at the Bayes boundary, and the votes may be in doubt at another.
+            known = cell.exact_risks.excess
+            if known.se:
+                return mean_of(self.rows.limit_excess).se < known.se
+            return k > _MOST_K_INTEGRATED
+        if estimator_of(problem.plan) != "ball":
             return False
         if k > _MOST_K_INTEGRATED or cell.eta.class_count > 2:
             return True
@@ -168,7 +181,7 @@ class Measured:
         )
 
     def _with_numerical_error(self, estimate: Estimate, known: Estimate) -> Estimate:
-        eta, vote = self.cell.eta, self.cell.vote
+        eta, vote = self.cell.task.test, self.cell.vote
         if eta.marginal.is_uniform and eta.theory.closed_form() and not (vote and vote.k > 1):
             return estimate
         error = eta.marginal.quadrature_error + self.cell.rule.limit_error
@@ -272,6 +285,8 @@ class Measured:
             "excess_risk": self.excess,
             "test_error": mean_of(rows.test_error, max(1 / self.test_count, self._odd_set)),
         }
+        if not cell.eta.has_known_mean:
+            del estimates["bayes_risk"], estimates["excess_risk"]
         for measure in cell.measures or ():
             estimates |= {
                 name: self._of_measure(measure, self.measures[name]) for name in measure.columns
@@ -283,18 +298,18 @@ class Measured:
                 estimates["gap"] = self.gap.plus(
                     Estimate(shift, se, shift - Z * se, shift + Z * se)
                 )
-        if cell.rule.distance_metric and cell.eta.marginal.has_mean(cell.d):
+        if cell.rule.distance_metric and cell.task.test.marginal.has_mean(cell.d):
             estimates["nn_distance"] = self.distance
         if cell.rule.chooses_k:
             estimates["k_chosen"] = mean_of(rows.k_chosen, 0 if cell.k else 2 / self.replicates)
         if cell.train_error:
             # Distinct points are their own nearest neighbours, so a measured 0 is then certain.
-            marginal = cell.eta.marginal
-            copies_may_differ = cell.label_noise and math.isfinite(marginal.atoms(cell.d))
-            certain = (
-                cell.k == 1 and cell.has_limit and not (marginal.code_digest or copies_may_differ)
-            )
-            retested = self.replicates * min(cell.m, cell.problem.test_points)
+            marginals = cell.task.marginals
+            copies_may_differ = cell.label_noise and math.isfinite(marginals[0].atoms(cell.d))
+            may_repeat = copies_may_differ or any(one.code_digest for one in marginals)
+            certain = cell.k == 1 and cell.rule.vote and cell.splits == 1 and not may_repeat
+            retested = cell.test_points if cell.point is not None else cell.problem.test_points
+            retested = self.replicates * min(cell.m, retested)
             estimates["train_error"] = mean_of(rows.train_error, 0 if certain else 1 / retested)
         return estimates
 

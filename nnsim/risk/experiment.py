@@ -1,5 +1,6 @@
 """The risk experiment, as the protocol sees it."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,7 +17,7 @@ from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS
 from nnsim.experiment.schema import Description, Headline
 from nnsim.model.exact import risk_batches, seconds_of_limits
 from nnsim.model.measures import Measure
-from nnsim.parameters import Choice, Flag, Number, Parameter, Word
+from nnsim.parameters import Choice, Number, Parameter, Word
 from nnsim.registry import DEFINITIONS
 from nnsim.risk import replicate, sample_size
 from nnsim.risk.cell import RiskCell
@@ -25,6 +26,7 @@ from nnsim.risk.estimates import Measured, by_curve
 from nnsim.stats.intervals import Estimate, Z
 from nnsim.stats.pairs import Score
 from nnsim.stats.streams import Streams
+from nnsim.wording import count
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,12 +54,12 @@ class Risk(Experiment[RiskCell]):
         **RULE_GRID,
         "combine": Parameter(Word(("vote", "average")), "vote"),
         "class_sizes": Parameter(Word(("random", "fixed")), "random"),
-        "label_noise": Parameter(Number(0, 1), 0),
+        "label_noise": Parameter(Choice("label_noise", number=Number(0, 1)), 0),
+        "sources": Parameter(Choice("sources"), None),
     }
     settings: ClassVar = {
         **RULE_SETTINGS,
         "rank_by": Parameter(Word(("risk", "instability", "brier", "balanced_error")), "risk"),
-        "train_error": Parameter(Flag(), False),
         "measures": Parameter(Choice("measure"), None, many=True),
         "target_gap": Parameter(Number(0, 1, above=True), None, many=True),
     }
@@ -104,15 +106,15 @@ class Risk(Experiment[RiskCell]):
 
     def seconds_for_tables(self, cells: Sequence[RiskCell]) -> float:
         errors: dict[tuple[Any, ...], float] = {}
-        for cell in cells:
+        for cell in (cell for cell in cells if cell.eta.has_known_mean):
             # Only the error of real training sets can be foretold. The others' may be tiny.
-            key = *cell.without_zero_coordinates, cell.vote, cell.label_noise
+            key = *cell.without_zero_coordinates, cell.vote, cell.limit_labels
             se = _USUAL_ERROR if cell.problem.plan.estimate.neighbors.draws_sets else 0.0
             errors[key] = min(se, errors.get(key, se))
         return sum(seconds_of_limits(eta, d, se) for (eta, d, *_), se in errors.items())
 
     def probe(self, cells: Sequence[RiskCell]) -> None:
-        in_use = ((family, cell.d) for cell in cells for family in cell.families().values())
+        in_use = ((family, cell.d) for cell in cells for family in cell.probed())
         for family, d in dict.fromkeys(in_use):
             family.probe(d)
 
@@ -148,16 +150,18 @@ class Risk(Experiment[RiskCell]):
         scores, spreads = [], (summary["gap_hi"] - summary["gap_lo"]) / (2 * Z)
         for point, spread in zip(map(Measured, cells, rows), spreads, strict=True):
             cell = point.cell
-            if cell.rank_by != "risk":  # no least value is known, so there is no excess ratio
+            if cell.rank_by != "risk" or not cell.eta.has_known_mean:
+                # No least value is known, so there is no excess ratio.
+                values = point.measures.get(cell.rank_by, point.rows.gap)
                 spread = point.estimates[cell.rank_by].spread
-                scores.append(Score(point.measures[cell.rank_by], spread, least=np.full(1, np.nan)))
+                scores.append(Score(values, spread, least=np.full(1, np.nan)))
                 continue
             eta, d = cell.without_zero_coordinates
             bayes, limit = risk_batches(
                 eta.theory.with_random_class_sizes(),
                 d,
                 point.limit_vote,
-                cell.label_noise,
+                cell.limit_labels,
                 point.effort,
                 cell.problem.class_loss,
             )
@@ -177,7 +181,7 @@ class Risk(Experiment[RiskCell]):
                 excesses=point.rows.drawn_excess,
                 averaged=point.excesses,
                 excess=point.excess,
-                least=point.exact_risks.bayes,
+                least=point.estimates.get("bayes_risk"),
                 measures={name: values for name, values in point.measures.items() if name in names},
                 ranked_by=None if point.cell.rank_by == "risk" else point.cell.rank_by,
             )
@@ -196,11 +200,21 @@ class Risk(Experiment[RiskCell]):
             self.declaration, headline=headline, figures=drawn, findings=tuple(findings(tables))
         )
 
+    def facts(self, cells: Sequence[RiskCell]) -> list[str]:
+        reasons = Counter(filter(None, (cell.why_no_limit for cell in cells)))
+        return [
+            f"There is no limit or gap in {count(number, 'cell')}, since {reason}."
+            for reason, number in reasons.items()
+        ]
+
     def cautions(self, cells: Sequence[RiskCell], effort: Effort) -> Iterator[str]:
+        for cell in (cell for cell in cells if cell.why_no_limit and cell.eta.has_known_mean):
+            yield f"{cell.curve} has no limit or gap: {cell.why_no_limit}"
+            break
         if not effort.precision or effort.precision.column not in ("risk", "excess_risk"):
             return
         for cell in cells:
-            if cell.eta.theory.refines_exact_risks and effort.precision.absolute > 1e-5:
+            if cell.task.test.theory.refines_exact_risks and effort.precision.absolute > 1e-5:
                 continue
             known = cell.risks_without_training(
                 cell.vote if cell.problem.estimates_gap else None, 1

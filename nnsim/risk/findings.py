@@ -63,6 +63,8 @@ def _answer(summary: pd.DataFrame) -> str:
     verb = "mislabel" if rules == "the rules" else "mislabels"
     text = f"With {_points(m)} training points, {rules} {verb} {risks} of new points"
     text += ", depending on the setting. " if " to " in risks else ". "
+    if last["bayes_risk"].isna().all():
+        return f"{text}The Bayes risk is unknown, so mistakes were counted."
     text += f"No rule can do better than {best}, the Bayes risk."
     if rules == "1-NN" and last["asymptotic_risk"].notna().all():
         limit = span(last["asymptotic_risk"].min(), last["asymptotic_risk"].max(), ".1%")

@@ -20,12 +20,12 @@ from nnsim.risk.cell import RiskCell
 from nnsim.risk.declaration import DECLARATION
 from nnsim.risk.replicate import in_replicate
 from nnsim.search.points import Points
-from nnsim.stats.streams import Streams
+from nnsim.stats.streams import Streams, fixed
 
 log = logging.getLogger("nnsim")
 
 _M = 27  # the least m for which the proof cuts the square 3 × 3, so empty boxes are common
-_MOST_K = 50
+_MOST_K, _MOST_OWN_M = 50, 1000
 _ETA_SIDE, _REGION_SIDE = 48, 300
 _TRIES = 64
 
@@ -40,17 +40,18 @@ def tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
 
 def _tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
     square = [cell for cell in cells if cell.d == 2 and cell.splits == 1 and _k_of(cell) <= _MOST_K]
-    square = [cell for cell in square if cell.problem.task.has_no_shift]
+    square = [cell for cell in square if cell.eta.has_known_mean]
+    square = [cell for cell in square if not _has_sizes(cell) or cell.m <= _MOST_OWN_M]
     if not square:
         return {}
     chosen = min(square, key=lambda cell: (not cell.bound_applies, cell.c == 0, cell.k or np.inf))
-    m = max(_M, 4 * _k_of(chosen))
+    m = chosen.m if _has_sizes(chosen) else max(_M, 4 * _k_of(chosen))
     cell = replace(
         chosen, m=m, engine="draw", train_error=False, measures=None, folds=None, given=()
     )
     streams, training, shown = _training_set(cell)
     problem = in_replicate(replace(cell.problem, task=cell.task), streams)
-    half = 1.0 if cell.eta.marginal.on_cube(2) else 1.05 * float(np.abs(training.x).max())
+    half = _half_side(cell, training)
     labels = problem.source.labels(training).astype(int)
     points = pd.DataFrame(np.vstack([training.x, *shown.values()]), columns=["x1", "x2"]).assign(
         kind=["training"] * m + list(shown),
@@ -72,6 +73,22 @@ def _tables(cells: Sequence[RiskCell]) -> dict[str, pd.DataFrame]:
     return {name: tidy.beside(identity, [len(frame)], frame) for name, frame in frames.items()}
 
 
+def _has_sizes(cell: RiskCell) -> bool:
+    """Whether its keys fit its own m alone."""
+    return bool(cell.sources) or cell.design == "grid"
+
+
+def _half_side(cell: RiskCell, training: Points) -> float:
+    """Of a square that holds the training points, and most test points."""
+    test = cell.task.test.marginal
+    if all(marginal.on_cube(2) for marginal in (test, *cell.task.marginals)):
+        return 1.0
+    half = float(np.abs(training.x).max())
+    if not cell.task.has_no_shift:
+        half = max(half, float(np.quantile(np.abs(test.sample(fixed("picture"), 200, 2)), 0.95)))
+    return 1.05 * half
+
+
 def _k_of(cell: RiskCell) -> int:
     return cell.k or 1
 
@@ -84,7 +101,7 @@ def _training_set(cell: RiskCell) -> tuple[Streams, Points, dict[str, Floats]]:
     )
     for replicate in range(_TRIES if cell.bound_applies else 1):
         streams = Streams(cell.seed, replicate)
-        training = TrainingSequence(streams, cell.eta.marginal, 2).read(cell.m)
+        training = TrainingSequence(streams, cell.training_marginal, 2).read(cell.m)
         test = PLAIN.place(problem, as_drawn(problem), streams).points.x
         test = test[np.abs(test).max(axis=1) < 0.9]  # clear of the frame
         occupied = np.isin(_box_numbers(test, side), _box_numbers(training.x, side))
@@ -112,7 +129,7 @@ def _regions(cell: RiskCell, problem: Problem, streams: Streams, half: float) ->
     """Each row of pixels, as runs of one prediction."""
     mesh, pixel = _mesh(half, _REGION_SIDE), half / _REGION_SIDE
     parts = np.array_split(mesh, 1 + cell.eta.class_count // 5)  # so that memory does not grow
-    samples = (Sample(streams, cell.eta.marginal, Points(x, np.zeros(len(x)))) for x in parts)
+    samples = (Sample(streams, cell.training_marginal, Points(x, np.zeros(len(x)))) for x in parts)
     answers = (answer_at(problem, as_drawn(problem), one) for one in samples)
     votes = np.concatenate([np.asarray(one.predicted, int) for one in answers])
     starts = np.flatnonzero((np.diff(votes, prepend=-1) != 0) | (mesh[:, 0] == mesh[0, 0]))

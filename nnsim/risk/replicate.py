@@ -18,6 +18,7 @@ from nnsim.estimation.test_points.kinds import subsample
 from nnsim.estimation.validation import held_out_answers
 from nnsim.model.distributions.classes import wins
 from nnsim.model.measures import Prediction
+from nnsim.model.sample import Sample
 from nnsim.risk.cell import RiskCell
 from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
@@ -83,16 +84,18 @@ def in_replicate(problem: Problem, streams: Streams) -> Problem:
 
 
 def _truth(problem: Problem, outcome: Outcome) -> Floats:
+    if not problem.eta.has_known_mean:
+        return outcome.sample.truth(problem.eta)
     return np.asarray(outcome.sample.test_means(problem.eta, plain_sets(problem))[0])
 
 
-def _regrets(problem: Problem, x: Floats, probabilities: Floats) -> Floats:
+def _regrets(problem: Problem, sample: Sample, probabilities: Floats) -> Floats:
     """The risk less the Bayes risk at each point, of answers with these probabilities."""
-    return np.asarray(np.einsum("pj,pj->p", _regret_of_each_answer(problem, x), probabilities))
+    return np.asarray(np.einsum("pj,pj->p", _regret_of_each_answer(problem, sample), probabilities))
 
 
-def _regret_of_each_answer(problem: Problem, x: Floats) -> Floats:
-    truth = problem.eta.target.probabilities(problem.eta.conditional_mean(x))
+def _regret_of_each_answer(problem: Problem, sample: Sample) -> Floats:
+    truth = problem.eta.target.probabilities(sample.truth(problem.eta))
     return problem.class_loss.regrets(truth)
 
 
@@ -109,7 +112,7 @@ def _of_the_estimate(problem: Problem, outcome: Outcome, count: int) -> dict[str
     if answers.gap is not None:
         terms = answers.gap
     elif answers.prediction and (problem.rule.neighbor_count or answers.predicted is None):
-        terms = _regrets(problem, outcome.sample.test.x, answers.prediction.probabilities)[None]
+        terms = _regrets(problem, outcome.sample, answers.prediction.probabilities)[None]
     else:
         terms = _drawn_regrets(problem, outcome)[None]
     if not plan.weighted:
@@ -136,7 +139,7 @@ def _by_neighbors(problem: Problem, outcome: Outcome, count: int) -> dict[str, f
     streams = outcome.sample.streams.branch("checking")
     if (rng := streams.of("points")).random() > CHECKED_REPLICATES:
         return {}
-    ours = _regrets(problem, outcome.sample.test.x, votes.probabilities) * outcome.weights
+    ours = _regrets(problem, outcome.sample, votes.probabilities) * outcome.weights
     rows, chances = subsample(np.abs(ours), checking.count_for(problem) / CHECKED_REPLICATES, rng)
     if not len(rows):
         return {"by_neighbors": 0.0, "neighbors_variance": 0.0}
@@ -145,9 +148,9 @@ def _by_neighbors(problem: Problem, outcome: Outcome, count: int) -> dict[str, f
         [problem], [checking], tests, loop.sample_at(tests, problem, streams)
     )
     assert other.answers.prediction
-    theirs = _regrets(problem, tests.points.x, other.answers.prediction.probabilities)
+    theirs = _regrets(problem, other.sample, other.answers.prediction.probabilities)
     weights, expected = tests.weights / (chances * count), ours[rows] / (chances * count)
-    largest = _regret_of_each_answer(problem, tests.points.x).max(axis=1) * weights
+    largest = _regret_of_each_answer(problem, other.sample).max(axis=1) * weights
     return {
         "by_neighbors": float(np.sum(theirs * weights - expected)),
         "neighbors_variance": float(np.sum(largest * np.abs(expected))),
@@ -200,7 +203,7 @@ def _measures(problem: Problem, outcome: Outcome, stages: Pass) -> dict[str, flo
         return {}
     prediction, other = _prediction(problem, outcome), outcome.second
     prediction = prediction._replace(other=other and _prediction(problem, other).probabilities)
-    truth = problem.eta.target.probabilities(problem.eta.conditional_mean(outcome.sample.test.x))
+    truth = problem.eta.target.probabilities(outcome.sample.truth(problem.eta))
     count = stages.count_for(problem)
     return {
         name: float(np.sum(terms * outcome.weights)) / count

@@ -58,6 +58,8 @@ def _quantity(curve: Sequence[Measured]) -> str:
 
 def _crossings(curve: Sequence[Measured]) -> dict[float, Crossing]:
     first, quantity = curve[0], _quantity(curve)
+    if quantity not in first.estimates:
+        return {}
     estimates = [point.estimates[quantity] for point in curve]
     curves = plausible_curves(estimates, [point.rows.gap for point in curve])
     # With too few points a rule can only guess.

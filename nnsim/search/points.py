@@ -1,6 +1,6 @@
 """Training or test points."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,12 @@ class Points(NamedTuple):
 
     x: Floats
     uniforms: Floats
-    strata: Ints | None = None  # each point's class or source, where their sizes are fixed
+    labels: Any = None  # the true classes or responses, where they are drawn with the points
+    sources: Ints | None = None  # where the training set has several
 
     def take(self, rows: Ints | slice) -> "Points":
         x = self.x[rows] if isinstance(rows, slice) else self.x.take(rows, axis=0)
-        return Points(x, self.uniforms[rows], None if self.strata is None else self.strata[rows])
+        return Points(x, *(None if part is None else part[rows] for part in self[1:]))  # type: ignore[arg-type]
 
     def followed_by(self, other: "Points") -> "Points":
         pairs = zip(self, other, strict=True)

@@ -177,6 +177,7 @@ def test_the_public_surface():
         "run",
         "load",
         "eta_family",
+        "joint_sampler",
         "marginal",
         "classifier",
         "neighbor_rule",

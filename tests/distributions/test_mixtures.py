@@ -239,7 +239,7 @@ def test_fixed_class_sizes_are_rounded_by_largest_remainder():
     eta = mixture("0, weight: 0.1", "0, weight: 0.2", "1, weight: 0.45", "2, weight: 0.25")
     (cell,) = load({"d": 1, "m": 1003, "eta": eta, "class_sizes": "fixed"}).cells
     sequence = TrainingSequence(Streams(0, 0), cell.eta.marginal, 1)
-    classes = np.concatenate([sequence.read(count).strata for count in (7, 500, 496)])
+    classes = np.concatenate([sequence.read(count).labels for count in (7, 500, 496)])
     assert list(np.bincount(classes)) == [301, 451, 251]
     assert len(set(classes[:40])) == 3
 

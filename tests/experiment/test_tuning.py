@@ -73,7 +73,7 @@ def test_regression_chooses_as_grid_search_does():
         config,
         KNeighborsRegressor(),
         LeaveOneOut(),
-        lambda cell, p: cell.source.responses(p.x, p.uniforms),
+        lambda cell, p: cell.problem.source.responses(p),
         scoring="neg_mean_squared_error",
     )
     chosen = [search.best_params_["n_neighbors"] for _, search in fitted]

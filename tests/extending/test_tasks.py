@@ -1,4 +1,4 @@
-"""A new loss, test population or rule that reads labels is one file. Plain loops check them."""
+"""A new loss, or a rule that reads labels, is one file. Plain loops check them."""
 
 import math
 
@@ -16,18 +16,10 @@ def eta(x):
     return np.clip(0.5 + x, 0, 1)
 
 
-def uniform(rng, shape):
-    return rng.uniform(-1, 1, shape)
-
-
-def to_the_right(rng, shape):
-    return 2 * rng.beta(6, 2, shape) - 1
-
-
-def neighbor_labels(training=uniform, test=uniform):
+def neighbor_labels():
     """Eta at many test points, and the labels of their neighbours, each in a set of its own."""
     rng, count = np.random.default_rng(0), 100_000
-    x, points = test(rng, count), training(rng, (count, M))
+    x, points = rng.uniform(-1, 1, count), rng.uniform(-1, 1, (count, M))
     order = np.abs(points - x[:, None]).argsort(axis=1)[:, :K]
     return eta(x), rng.random((count, K)) < eta(np.take_along_axis(points, order, axis=1))
 
@@ -62,19 +54,6 @@ def test_a_new_loss_gets_importance_sampling_at_its_own_boundary():
     excess = threshold * (1 - threshold) / 400 / 2 * 1.3 * 0.5
     assert row.estimator == "direct"
     assert abs(row.excess_risk - excess) < 4.5 * row.excess_risk_se + 0.02 * excess < 0.2 * excess
-
-
-@pytest.mark.parametrize(("engine", "m_target"), [("draw", 0), ("skip", 0), ("auto", 20)])
-@pytest.mark.long
-def test_another_test_population_and_a_second_source(engine, m_target):
-    def training(rng, shape):
-        return np.where(np.arange(M) < m_target, to_the_right(rng, shape), uniform(rng, shape))
-
-    define("new_populations")
-    truth, labels = neighbor_labels(training, to_the_right)
-    losses = np.where(labels.mean(axis=1) > 0.5, 1 - truth, truth)
-    config = {"experiment": "covariate_shift", "m_target": m_target, "engine": engine}
-    assert_agrees(config, losses, np.minimum(truth, 1 - truth))
 
 
 @pytest.mark.parametrize("engine", ["draw", "skip"])

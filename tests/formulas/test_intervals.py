@@ -7,6 +7,7 @@ from nnsim.formulas.evaluation import at_points, part_over_boxes
 from nnsim.formulas.syntax import FUNCTIONS, parse
 
 FORMULAS = [
+    "odd(9*x1 + x2)",
     "abs(x1) - sqrt(x2 + 2)*exp(-x1) + log(3 + x3)",
     "sin(7*x1)*cos(5*x2) + tanh(x3)/(2 + x1) + 1/x2",
     "sign(x1) + floor(3*x2) - ceil(x3) + clip(x1, -0.2, x2^2)",

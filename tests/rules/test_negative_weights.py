@@ -11,7 +11,7 @@ from nnsim.estimation.labels.averaged import risk_change
 from nnsim.estimation.neighbors.found import ConditionalMeans
 from nnsim.model.distributions.classes import classes
 from nnsim.model.rules.votes import Vote
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 from tests.helpers import one_row
 from tests.rules.test_weighted import vote_chances
 

@@ -13,7 +13,7 @@ from nnsim.model.distributions.classes import Classes
 from nnsim.model.exact import effort_for, exact_risks
 from nnsim.model.rules import limits
 from nnsim.model.rules.votes import Vote
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 from tests.helpers import SMALL, one_row, results
 
 

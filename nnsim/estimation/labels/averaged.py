@@ -21,7 +21,7 @@ from nnsim.estimation.test_points.proposal import Proposal
 from nnsim.model.rules.limits import binomial_majority
 from nnsim.model.rules.votes import Vote
 from nnsim.model.sample import Sample
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 
 MOST_EXACT = 256  # a majority's exact chance costs k² at each test point
 _CORRECTED = 1 / 16  # of the test points, at which a larger one's is computed exactly
@@ -36,7 +36,8 @@ def plain_sets(problem: Problem) -> int:
     """Coordinate sets: more where the search costs more, so that they never take most time."""
     eta, vote = problem.eta, problem.vote
     is_cheap = vote and vote.is_majority and vote.k <= LARGE_K
-    if not (is_cheap and eta.coordinates_read and eta.marginal.coordinate_law):
+    is_iid = problem.task.has_no_shift and eta.marginal.coordinate_law
+    if not (is_cheap and eta.coordinates_read and is_iid):
         return 1
     most = 4 if problem.m < 10_000 else 8 if problem.m < 100_000 else 16
     return min(problem.d // eta.coordinates_read, most)
@@ -48,6 +49,8 @@ def _coordinate_sets(problem: Problem, stages: Pass) -> int:
         return plain_sets(problem)
     read, vote, design = problem.eta.coordinates_read, problem.vote, WEIGHTED.key(problem, stages)
     if not (read and vote and isinstance(design, Proposal)) or design.with_peaks:
+        return 1
+    if not problem.task.has_no_shift:
         return 1
     steps = vote.k**2 if is_exact(vote) else 16 * vote.k
     return min(problem.d // read, max(4, (1 << 13) // steps))
@@ -72,15 +75,23 @@ class Averaged(LabelStage):
         assert vote
         if found.sample.only_predictions:
             return {}
-        sets, draws, gaps, truths = _coordinate_sets(problem, stages), _draws(vote, stages), [], []
-        for means in found.conditional_means(eta, sets):
-            gaps.append(sum(risk_change(vote, means, source, rng) for _ in range(draws)) / draws)
-            truths.append(means.at_test_point[0])
-        totals = {"gap": np.hstack(gaps).T}
-        truth = np.concatenate(truths)
+        sets, draws = _coordinate_sets(problem, stages), _draws(vote, stages)
+        gaps, owns = [], list[Floats]()
+        shifted = (
+            None if problem.task.has_no_shift else found.sample.test_means(eta, 1)[:, found.rows]
+        )
+        for means in found.conditional_means(source.population, sets):
+            done, own = sum(map(len, owns)), means.at_test_point[0]
+            block = None if shifted is None else shifted[:, done : done + len(own)]
+            gaps.append(
+                sum(risk_change(vote, means, source, rng, block) for _ in range(draws)) / draws
+            )
+            owns.append(own)
+        totals, own = {"gap": np.hstack(gaps).T}, np.concatenate(owns)
+        truth = own if shifted is None else shifted[0]
         is_checked = stages.points == PLAIN and is_exact(vote)
         if vote.has_exact_limit and (stages.points.is_weighted or is_checked):
-            limit = eta.target.risk(truth, vote.limit_prediction(source.noisy(truth)))
+            limit = eta.target.risk(truth, vote.limit_prediction(source.noisy(own)))
             totals["limit"] = limit - eta.target.bayes_risk(truth)
         if is_checked:
             totals |= _for_the_checks(problem, found, truth, sets)
@@ -135,33 +146,60 @@ def _for_the_checks(problem: Problem, found: Neighbors, truth: Floats, sets: int
 
 
 def risk_change(
-    vote: Vote, means: ConditionalMeans, source: Source, rng: np.random.Generator
+    vote: Vote,
+    means: ConditionalMeans,
+    source: Source,
+    rng: np.random.Generator,
+    truth: Floats | None = None,
 ) -> Floats:
-    """An unbiased estimate of the risk less the limit, by (coordinate set, test point)."""
-    from nnsim.estimation.labels.compiled import majority_change, telescoping_sum
+    """An unbiased estimate of the risk less the limit, by (coordinate set, test point).
 
-    target, (truth, complement, changes) = vote.target, means
-    if source.label_noise:
-        changes = changes * source.signal_kept
+    `means` are of the source's population. `truth` is the test population's, if that differs.
+    """
+    from nnsim.estimation.labels.compiled import telescoping_sum
+
+    target, own, changes = vote.target, means.at_test_point, source.noisy_change(means.changes)
+    if vote.is_majority and vote.k > 1:
+        return _of_a_majority(vote, means._replace(changes=changes), source, rng, truth)
+    truth = own if truth is None else truth
     if vote.k == 1:
         return target.risk_change(truth, changes[:, 0])
-    if vote.is_majority:
-        # Swap the labels where 1 is the likelier, so that it works with small probabilities.
-        rarer, sign = np.minimum(truth, complement), np.copysign(1.0, complement - truth)
-        chances, changes = source.noisy(rarer), changes * sign[:, None]
-        if is_exact(vote):
-            return target.risk_change(rarer, majority_change(chances, changes))
-        return target.risk_change(rarer, _large_majority_change(chances, changes, rng))
     truth = np.ascontiguousarray(target.probabilities(truth))
+    limits = np.ascontiguousarray(source.noisy_probabilities(target.probabilities(own)))
     changes = np.ascontiguousarray(target.probabilities(changes, total=0))
     result, scratch = (
         np.empty(truth.shape[:2]),
         (np.empty(vote.k, np.int64), np.empty(target.count)),
     )
-    for own, change, out in zip(truth, changes, result, strict=True):
+    for true, limit, change, out in zip(truth, limits, changes, result, strict=True):
         uniforms = rng.random((vote.k, len(out)))
-        telescoping_sum(own, source.noisy(own), change, vote.weights, uniforms, *scratch, out)
+        telescoping_sum(true, limit, change, vote.weights, uniforms, *scratch, out)
     return result
+
+
+def _of_a_majority(
+    vote: Vote,
+    means: ConditionalMeans,
+    source: Source,
+    rng: np.random.Generator,
+    truth: Floats | None,
+) -> Floats:
+    """It swaps the labels where 1 is the likelier, so that it works with small probabilities."""
+    from nnsim.estimation.labels.compiled import majority_change
+
+    own, complement, changes = means
+    rarer, sign = np.minimum(own, complement), np.copysign(1.0, complement - own)
+    chances, changes = source.noisy(rarer), changes * sign[:, None]
+    if isinstance(source.label_noise, tuple):
+        swapped = source._replace(label_noise=source.label_noise[::-1])
+        chances = np.where(sign > 0, chances, swapped.noisy(rarer))
+    if is_exact(vote):
+        change = majority_change(chances, changes)
+    else:
+        change = _large_majority_change(chances, changes, rng)
+    if truth is None:
+        return vote.target.risk_change(rarer, change)
+    return vote.target.risk_change(truth, sign * change)
 
 
 def _large_majority_change(eta: Floats, changes: Floats, rng: np.random.Generator) -> Floats:

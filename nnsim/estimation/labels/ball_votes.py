@@ -128,7 +128,7 @@ def levels_of(problem: Problem, of_balls: Levels) -> Levels:
 def _noisy_shares(problem: Problem, balls: Balls, rows: Ints, masses: Floats, level: int) -> Floats:
     """By (row, ball, class), from masses by (row, ball)."""
     shares = balls.class_shares(rows.repeat(masses.shape[1]), masses.ravel(), level)
-    return problem.source.noisy(shares.reshape(*masses.shape, -1))
+    return problem.source.noisy_probabilities(shares.reshape(*masses.shape, -1))
 
 
 def _vote_of_a_part(

@@ -34,8 +34,8 @@ class Binomial(LabelStage):
             problem.eta.class_count,
         )
         marginal = problem.marginal
-        if not problem.is_textbook:
-            return "the 0-1 loss, and test points from the training population"
+        if not problem.has_limits:
+            return "the 0-1 loss, and test points within the training points' support"
         if not (
             isinstance(rule, NeighborRule) and rule.is_linear and (rule.vote or rule.chooses_k)
         ):
@@ -60,7 +60,10 @@ class Binomial(LabelStage):
         assert isinstance(found, BallsAround)
         eta, vote, x = problem.eta, problem.vote, found.sample.test.x
         truth, draws = eta.target.probabilities(eta.conditional_mean(x)), None
-        shares = problem.source.noisy(truth)  # in the limit
+        source, shares = problem.source, truth  # those of the training labels, in the limit
+        if not problem.task.has_no_shift:
+            shares = eta.target.probabilities(source.population.conditional_mean(x))
+        shares = source.noisy_probabilities(shares)
         if vote and vote.k > 1 and eta.class_count > 2 and stages.points.is_weighted:
             draws = Draws.of(vote.k, shares, rng)
         result, ratios = _votes(problem, stages, found, draws, rng)
@@ -121,7 +124,7 @@ def _votes(
     rng: np.random.Generator,
 ) -> tuple[BallVotes, Floats]:
     """With the importance weights of the balls' masses."""
-    (x, spare, _), balls, m = found.sample.test, found.balls, problem.part_size
+    (x, spare, *_), balls, m = found.sample.test, found.balls, problem.part_size
     k, ratios, is_weighted = (
         problem.neighbor_rule.counts(x, m),
         np.ones(len(x)),

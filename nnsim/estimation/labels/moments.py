@@ -21,6 +21,7 @@ from nnsim.model.distributions.anchored import AnchoredPoints
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.functions import Function, Regression
 from nnsim.model.sample import Sample
+from nnsim.model.source import Source
 
 _MOST_SHIFTS, _MOST_SAMPLED_SHIFTS = 20, 3  # with sampled neighbours, evaluating f takes most time
 _COORDINATES_AT_ONCE = 1 << 16  # of mirror images, which need many arrays of that size
@@ -43,8 +44,9 @@ class Moments(LabelStage):
             error, noise, drawn = found.result
         else:
             assert isinstance(found, Neighbors)
-            models, rule = (problem.source.population, problem.eta), problem.neighbor_rule
+            models, rule = (problem.source._replace(m=0), problem.eta), problem.neighbor_rule
             is_mirrored = not stages.neighbors.draws_sets and problem.parts.number == 1
+            is_mirrored &= not problem.is_sampled_by_tree
             weights = rule.unit_weights(found.distances, found.x, problem.part_size)
             changes, variances = found.shared(
                 _moments, *models, _shifts(problem, stages), is_mirrored
@@ -68,30 +70,32 @@ class Moments(LabelStage):
 MOMENTS = Moments()
 
 
-def _drawn_changes(found: Neighbors, model: Regression, truth: Distribution) -> Floats:
+def _truth(found: Neighbors, truth: Distribution, x: Floats) -> Floats:
+    return truth.conditional_mean(x) if truth.has_known_mean else found.sample.truth(truth)
+
+
+def _drawn_changes(found: Neighbors, source: Source, truth: Distribution) -> Floats:
     """Each neighbour's Y less the test point's f."""
     points, rows, _ = found.search
-    return (
-        model.responses(points.x, points.uniforms)[rows] - truth.conditional_mean(found.x)[:, None]
-    )
+    return source.responses(points)[rows] - _truth(found, truth, found.x)[:, None]
 
 
 def _moments(
-    found: Neighbors, model: Regression, truth: Distribution, shifts: int, is_mirrored: bool
+    found: Neighbors, source: Source, truth: Distribution, shifts: int, is_mirrored: bool
 ) -> Floats:
     """The mean and the variance of the same, by (moment, shift, test point, rank)."""
-    points, rows, _ = found.search
+    (points, rows, _), model = found.search, source.population
     moments = np.empty((2, shifts, *rows.shape))
     at_once = max(_COORDINATES_AT_ONCE // (rows.shape[1] * found.x.shape[1]), 1)
     for shift in range(shifts):
         x, places = (np.roll(a, shift, axis=1) if shift else a for a in (found.x, points.x))
-        own = moments[:, shift]
-        own[:] = model.conditional_mean(places)[rows], model.conditional_variance(places)[rows]
-        if is_mirrored and model.marginal.density:
+        own, shifted = moments[:, shift], points._replace(x=places)
+        own[:] = model.label_means(shifted)[rows], model.label_variances(shifted)[rows]
+        if is_mirrored and isinstance(model, Regression):
             for top in range(0, len(x), at_once):
                 block = slice(top, top + at_once)
                 own[:, block] = _with_images(model, x[block], places[rows[block]], *own[:, block])
-        own[0] -= truth.conditional_mean(x)[:, None]
+        own[0] -= _truth(found, truth, x)[:, None]
     return moments
 
 

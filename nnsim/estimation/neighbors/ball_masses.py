@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -15,10 +16,13 @@ from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Found, NeighborStage, Pass, TestPoints
 from nnsim.estimation.test_points.proposal import neighbor_step
 from nnsim.model.distributions.components import MixtureMarginal
+from nnsim.model.distributions.marginals import Marginal
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.model.sample import Sample
+from nnsim.stats.streams import fixed
 
 COARSE_BALLS = 7  # for each test point, if it has parts or unequal weights
+_MOST_LOG_RATIO = 10  # of the test points' density to the training points'
 
 
 class BallsAround(Found):
@@ -35,7 +39,13 @@ class BallMasses(NeighborStage):
             return "a rule that weighs by rank, or local_knn"
         if 2 * rule.k > problem.part_size:
             return "k of at most m/2"
+        if len(problem.task.sources) > 1:
+            return "one source"
+        if not _stays_near_training(problem.eta.marginal, marginal, d):
+            return "test points that keep out of the training points' far tails"
         if isinstance(marginal, MixtureMarginal):
+            if not problem.source.population.labels_are_components:
+                return "labels that are a mixture's own classes, with noise that ignores x"
             if has_closed_form(marginal, d, rule.metric.order):
                 return None
             return "isotropic normals and euclidean, or independent coordinates and chebyshev"
@@ -43,7 +53,7 @@ class BallMasses(NeighborStage):
             return f"d of at most {cubature.MOST_DIMENSIONS}"
         if not cubature.suits(marginal):
             return "a marginal with a bounded density and light tails"
-        geometry = problem.eta.geometry
+        geometry = problem.source.population.geometry
         if geometry.steepest_slope(d) is None and geometry.surfaces(d) is None:
             return "an eta that is Lipschitz, or a formula"
         return None
@@ -57,7 +67,8 @@ class BallMasses(NeighborStage):
         if isinstance(marginal, MixtureMarginal):
             found = BallsAround(sample, MixtureBalls(marginal, x, p, k))
         else:
-            found = BallsAround(sample, cubature.CubatureBalls(problem.eta, x, p, k, rng))
+            population = problem.source.population
+            found = BallsAround(sample, cubature.CubatureBalls(population, x, p, k, rng))
         if not (stages.points.is_weighted or sample.only_predictions):
             found.nearest = _first_distances(problem, found.balls, len(x), rng)
         return ((position, found) for position in range(len(problems)))
@@ -69,9 +80,9 @@ class BallMasses(NeighborStage):
     def guess(self, problem: Problem, x: Floats) -> Floats:
         """With eta at the middle of the part of the ball's box that is in the support."""
         eta, d, k = problem.eta, problem.d, problem.labels_voting
-        step = neighbor_step(eta.marginal, d, problem.m, k, problem.metric_order)
+        step = neighbor_step(problem.marginal, d, problem.m, k, problem.metric_order)
         radius = 1.3 * math.sqrt(d) * step
-        low, high = ((x + side * radius).clip(*eta.marginal.support) for side in (-1, 1))
+        low, high = ((x + side * radius).clip(*problem.marginal.support) for side in (-1, 1))
         truth = eta.target.probabilities(eta.conditional_mean(x))
         there = eta.target.probabilities(eta.conditional_mean((low + high) / 2))
         votes = special.softmax(there * math.sqrt(k), axis=1)
@@ -103,6 +114,17 @@ class BallMasses(NeighborStage):
 
 
 BALL_MASSES = BallMasses()
+
+
+@lru_cache(maxsize=1024)
+def _stays_near_training(test: Marginal, training: Marginal, d: int) -> bool:
+    """Far out, the density varies too much within a ball for its mass to be found."""
+    if test == training:
+        return True
+    if not (test.has_log_density and training.has_log_density):
+        return False
+    x = test.sample(fixed("density ratios"), 4096, d)
+    return bool((test.log_density(x) - training.log_density(x)).max() < _MOST_LOG_RATIO)
 
 
 def _first_distances(

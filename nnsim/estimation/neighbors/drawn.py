@@ -11,9 +11,9 @@ from nnsim.cost import Cost
 from nnsim.estimation.neighbors.found import Neighbors, for_each_k
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Fit, Found, NeighborStage, Pass, TestPoints
-from nnsim.model.distributions.functions import Regression
 from nnsim.model.rules.rule import NeighborRule, Predictions, WholeSetRule
 from nnsim.model.sample import Sample
+from nnsim.search.by_source import SearchBySource
 from nnsim.search.points import Points
 from nnsim.search.search import Search
 
@@ -34,8 +34,9 @@ class Drawn(NeighborStage):
     def key(self, problem: Problem, stages: Pass) -> Hashable:
         if problem.parts.number > 1:
             return problem
-        is_searched = isinstance(problem.rule, NeighborRule)
-        return problem.marginal, problem.rule.distance_metric if is_searched else problem.rule
+        rule = problem.rule
+        searched = rule.distance_metric if isinstance(rule, NeighborRule) else rule
+        return problem.marginal, searched, rule.quotas
 
     def find(
         self, problems: Sequence[Problem], stages: Pass, tests: TestPoints, sample: Sample
@@ -47,10 +48,11 @@ class Drawn(NeighborStage):
             return
         # Consecutive parts of the training sequence, each with all the queries as its test points.
         training, x = sample.training(), sample.queries[: sample.queries_at(first.m)]
+        queries = sample.test if len(x) == len(sample.test.x) else Points(x, np.zeros(len(x)))
         wants_shares = first.parts.combine == "average"
         for number in range(first.parts.number):
             streams, points = sample.streams.branch("part", number), training.read(first.part_size)
-            part = Sample(streams, sample.marginal, Points(x, np.zeros(len(x))), given=points)
+            part = Sample(streams, sample.marginal, queries, given=points)
             for position, found in in_one_set(problems, replace(part, wants_shares=wants_shares)):
                 found.is_last = number == first.parts.number - 1
                 yield position, found
@@ -99,11 +101,14 @@ def _searched(problems: Sequence[Problem], sample: Sample) -> Iterator[tuple[int
         problems[0].rule.distance_metric,
     )
     assert metric
-    training, search = sample.training(), Search(sample.queries, largest_k, metric.order)
+    training, x, quotas = sample.training(), sample.queries, problems[0].rule.quotas
+    search = (
+        SearchBySource(x, quotas, metric.order) if quotas else Search(x, largest_k, metric.order)
+    )
     for m, ks in ks_by_size(problems).items():
         for block in training.blocks_until(m):
             search.add(block)
-        found = Neighbors(sample, sample.queries, search.nearest())
+        found = (Neighbors.by_source if quotas else Neighbors)(sample, x, search.nearest())
         yield from for_each_k(found, ks, sample.queries_at(m))
 
 
@@ -114,8 +119,7 @@ def _fitted(problems: Sequence[Problem], sample: Sample) -> Iterator[tuple[int, 
         for position, predictions in rule.predict(sources, sample):
             yield position, Fitted(sample, predictions)
         return
-    for position, (model, m, _) in enumerate(sources):
-        assert isinstance(model, Regression)
-        mean, noise, drawn = rule.regress(model, m, sample)
-        truth = problems[position].eta.conditional_mean(sample.test.x)
+    for position, source in enumerate(sources):
+        mean, noise, drawn = rule.regress(source, sample)
+        truth = sample.truth(problems[position].eta)
         yield position, Fitted(sample, Fit((mean - truth)[None], noise[None], drawn - truth))

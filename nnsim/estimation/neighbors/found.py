@@ -35,6 +35,13 @@ class Neighbors(Found):
             self.search, self.distances = search, search.distances  # by (query, rank)
             self.nearest = search.distances[:, 0]
 
+    @classmethod
+    def by_source(cls, sample: Sample, x: Floats, search: Nearest) -> "Neighbors":
+        """They come source by source, and not nearest first."""
+        found = cls(sample, x, search)
+        found.nearest = search.distances.min(axis=1)
+        return found
+
     def first(self, queries: int, k: int) -> "Neighbors":
         """Exactly what a search for only the first queries and the first k would have found."""
         cut = Neighbors(self.sample, self.x[:queries], narrow(self.search, queries, k))
@@ -54,8 +61,9 @@ class Neighbors(Found):
 
     def point_means(self, eta: Distribution, sets: int) -> Floats:
         """Of the true labels of the points that `search` lists, by (coordinate set, point)."""
-        x, _, strata = self.search.points
-        return self._evaluate(eta, sets) if strata is None else eta.label_means(x, strata)[None]
+        if eta.marginal.fixed_size:  # then a point's place need not decide its label's law
+            return eta.label_means(self.search.points)[None]
+        return self._evaluate(eta, sets)
 
     def conditional_means(self, eta: Distribution, sets: int) -> Iterator[ConditionalMeans]:
         """For consecutive blocks of test points, in this many coordinate sets."""

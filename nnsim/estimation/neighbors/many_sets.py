@@ -19,6 +19,7 @@ from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Found, NeighborStage, Pass, TestPoints
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.model.sample import Sample
+from nnsim.search.by_source import by_source_in_each_set
 from nnsim.search.points import Points
 from nnsim.search.search import everything_in_each_set, nearest_in_each_set
 
@@ -35,13 +36,16 @@ class ManySets(NeighborStage):
     def why_not(self, problem: Problem) -> str | None:
         if not problem.rule.as_neighbor_rule(problem.part_size):
             return f"a rule that weighs training points, which {problem.rule.name} does not"
+        if not problem.eta.has_known_mean:
+            return "a known eta or f"
         if problem.m * problem.d > MOST_COORDINATES:
             return f"m·d of at most {MOST_COORDINATES:,}"
         return None
 
     def key(self, problem: Problem, stages: Pass) -> Hashable:
         rule, is_sorted = problem.neighbor_rule, isinstance(problem.rule, NeighborRule)
-        return problem.marginal, problem.m, problem.parts.number, rule.metric, rule.k, is_sorted
+        search = rule.metric, rule.k, rule.quotas, is_sorted
+        return problem.marginal, problem.m, problem.parts.number, search
 
     def set_count(self, problem: Problem, stages: Pass) -> int:
         return math.ceil(stages.count_for(problem) / self.points_per_set)
@@ -94,7 +98,9 @@ def _in_each_set(problem: Problem, queries: Floats, training: Points, sample: Sa
         rows = np.arange(sets * problem.m).reshape(sets, -1)[:, : parts * problem.part_size]
         training = training.take(rows.reshape(sets, parts, -1).swapaxes(0, 1).ravel())
     queries = np.tile(queries, (parts, 1, 1))
-    if isinstance(problem.rule, NeighborRule):
+    if rule.quotas:
+        search = by_source_in_each_set(queries, training, rule.quotas, rule.metric.order)
+    elif isinstance(problem.rule, NeighborRule):
         search = nearest_in_each_set(queries, training, rule.k, rule.metric.order)
     else:
         search = everything_in_each_set(queries, training, rule.metric.order)

@@ -14,6 +14,7 @@ from nnsim.estimation.neighbors.found import ConditionalMeans, Neighbors, for_ea
 from nnsim.estimation.neighbors.sampler import (
     Offsets,
     Randomness,
+    sample_by_source,
     sample_neighbors,
     sampling_seconds,
     why_not_sampled,
@@ -26,6 +27,7 @@ from nnsim.model.distributions.anchored import AnchoredPoints
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.model.sample import Sample
+from nnsim.model.source import PooledMarginal
 from nnsim.search.points import Points
 from nnsim.search.search import Nearest
 
@@ -42,18 +44,20 @@ class SampledNeighbors(Neighbors):
     ) -> None:
         super().__init__(sample, queries.x)
         self.queries, self._found, self._rng = queries, found, rng
-        self.distances, self.nearest = found.distances, found.distances[:, 0]
+        self.distances, self.nearest = found.distances, found.distances.min(axis=1)
 
     @cached_property
     def search(self) -> Nearest:  # type: ignore[override]
         """Points are listed rank by rank, so that a smaller k gets the first of the same labels."""
-        (d, k, count), strata = self._found.offsets.shape, self._found.strata
+        d, k, count = self._found.offsets.shape
         places = np.add(self.x, self._found.offsets.transpose(1, 2, 0), order="C").reshape(-1, d)
         if self.sample.marginal.density:  # rounding may carry a point just past a face
             places.clip(-1, 1, out=places)
         uniforms, rows = self._rng.random(k * count), np.arange(k * count).reshape(k, -1).T.copy()
-        points = Points(places, uniforms, None if strata is None else strata.T.ravel())
-        return Nearest(points, rows, self.distances)
+        drawn = (
+            None if a is None else a.T.ravel() for a in (self._found.labels, self._found.sources)
+        )
+        return Nearest(Points(places, uniforms, *drawn), rows, self.distances)
 
 
 class _AntitheticNeighbors(SampledNeighbors):
@@ -73,8 +77,6 @@ class Sampled(NeighborStage):
             return f"a rule that weighs neighbours, and {problem.rule.name} needs every point"
         if problem.parts.number > 1 and problem.marginal.fixed_size:
             return "parts that are independent, which those of a set with fixed sizes are not"
-        if problem.marginal.density and not problem.eta.marginal.on_cube(problem.d):
-            return "test points within the cube of the training points"
         return why_not_sampled(problem.marginal)
 
     def _is_one_batch(self, problem: Problem, stages: Pass) -> bool:
@@ -86,9 +88,10 @@ class Sampled(NeighborStage):
     def key(self, problem: Problem, stages: Pass) -> Hashable:
         rule, marginal = problem.neighbor_rule, problem.marginal
         if not self._is_one_batch(problem, stages):
-            return marginal, rule.metric, rule.k, problem.m, problem.parts.number
+            return marginal, rule.metric, rule.k, rule.quotas, problem.m, problem.parts.number
         # A tree gives a smaller k other neighbours, so one search cannot serve several.
-        return marginal, rule.metric, None if marginal.density else rule.k
+        is_nested = marginal.density and not problem.is_sampled_by_tree
+        return marginal, rule.metric, None if is_nested else rule.k, rule.quotas
 
     def find(
         self, problems: Sequence[Problem], stages: Pass, tests: TestPoints, sample: Sample
@@ -104,7 +107,7 @@ class Sampled(NeighborStage):
         for m, ks in ks_by_size(problems).items():
             rng = sample.streams.of(*purpose)
             randomness = Randomness.draw(rng, len(tests.weights))
-            offsets = sample_neighbors(tests.points, m, k, metric, sample.marginal, randomness)
+            offsets = _sampled(first, tests.points, m, k, randomness)
             found = SampledNeighbors(sample, tests.points, offsets, rng)
             yield from for_each_k(found, ks, len(tests.weights))
 
@@ -114,8 +117,8 @@ class Sampled(NeighborStage):
     def cost(self, problems: Sequence[Problem], stages: Pass) -> Cost:
         first, count = problems[0], stages.count_for(problems[0])
         d, k = first.d, max(one.neighbor_rule.k for one in problems)
-        p, sizes = first.metric_order, {one.part_size for one in problems}
-        seconds = count * sum(sampling_seconds(m, d, k, p, first.marginal) for m in sizes)
+        sizes = {one.part_size for one in problems}
+        seconds = count * sum(_seconds_of_a_query(first, m, k) for m in sizes)
         if stages.points.is_weighted and first.marginal.density and not first.marginal.is_uniform:
             design = WEIGHTED.key(first, stages)
             seconds *= (
@@ -125,6 +128,29 @@ class Sampled(NeighborStage):
         classes = max(one.eta.class_count for one in problems)
         memory = cost.neighbor_memory(at_once, k, d + classes, at_once * k)
         return Cost(seconds * self.parts_sampled(first) + cost.CALLS * len(sizes), memory)
+
+
+def _sampled(
+    problem: Problem, queries: AnchoredPoints, m: int, k: int, randomness: Randomness
+) -> Offsets:
+    rule, marginal = problem.neighbor_rule, problem.marginal
+    if rule.quotas:
+        assert isinstance(marginal, PooledMarginal)
+        return sample_by_source(queries, rule.quotas, rule.metric, marginal, randomness)
+    return sample_neighbors(queries, m, k, rule.metric, marginal, randomness)
+
+
+def _seconds_of_a_query(problem: Problem, m: int, k: int) -> float:
+    sources, quotas = problem.task.sources, problem.rule.quotas
+    sizes = [source.m for source in sources] if len(sources) > 1 else [m]
+    seconds = 0.0
+    for source, size, quota in zip(sources, sizes, quotas or [k] * len(sizes), strict=True):
+        marginal = source.population.marginal
+        if not (problem.task.has_no_shift or problem.eta.marginal.on_cube(problem.d)):
+            marginal = marginal.as_scipy()
+        if count := min(quota, size):
+            seconds += sampling_seconds(size, problem.d, count, problem.metric_order, marginal)
+    return seconds
 
 
 def in_batches(
@@ -140,9 +166,7 @@ def in_batches(
             stacked = min(step, parts - done)
             queries = points.take(np.tile(np.arange(count)[rows], stacked))
             randomness = Randomness.draw(rng, len(queries.offset))
-            offsets = sample_neighbors(
-                queries, problem.part_size, rule.k, rule.metric, problem.marginal, randomness
-            )
+            offsets = _sampled(problem, queries, problem.part_size, rule.k, randomness)
             found = SampledNeighbors(sample, queries, offsets, rng)
             found.rows, found.part_count = rows, stacked
             found.is_last = rows.stop == count and done + stacked == parts
@@ -161,7 +185,7 @@ class Antithetic(Sampled):
 
     def why_not(self, problem: Problem) -> str | None:
         if problem.marginal.fixed_size:
-            return "class_sizes: random"
+            return "one source, and class_sizes: random"
         return super().why_not(problem)
 
     def find(

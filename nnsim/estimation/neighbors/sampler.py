@@ -1,8 +1,9 @@
 """A query's k nearest of m points, sampled exactly and without the other points: `skip`."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -13,9 +14,11 @@ from nnsim.estimation.neighbors import tree
 from nnsim.model.distributions.anchored import AnchoredPoints
 from nnsim.model.distributions.components import as_mixture
 from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.source import PooledMarginal
 from nnsim.search.metrics import Metric, log_ball_volume
 
 _PROGRESS_LENGTH = 16
+_ROUNDING = 1e-15  # by which a query on a face may lie past it
 
 
 class Randomness(NamedTuple):
@@ -36,10 +39,13 @@ class Offsets(NamedTuple):
     offsets: Floats  # (coordinate, rank, query), nearest first
     distances: Floats  # (query, rank)
     weights: Floats  # (query); 1 unless the distances were stretched
-    strata: Ints | None = None  # (query, rank), where their sizes are fixed
+    labels: Ints | None = None  # (query, rank), where the classes' sizes are fixed
+    sources: Ints | None = None  # the same, where there are several
 
 
 def why_not_sampled(marginal: Marginal) -> str | None:
+    if isinstance(marginal, PooledMarginal):
+        return next(filter(None, map(why_not_sampled, marginal.marginals)), None)
     if as_mixture(marginal, 1):
         return None
     if marginal.coordinate_law is None:
@@ -61,6 +67,12 @@ def sample_neighbors(
     from nnsim.estimation.neighbors.arrivals import Job
 
     (n, d), p = queries.offset.shape, metric.order
+    if isinstance(marginal, PooledMarginal):
+        return _nearest_of(
+            sample_by_source(queries, [k] * len(marginal.parts), metric, marginal, randomness), k
+        )
+    if min(queries.room_below.min(), queries.room_above.min()) < -_ROUNDING:
+        marginal = marginal.as_scipy()  # only the tree can start from outside the cube
     if mixture := as_mixture(marginal, d):
         offsets, distances, classes = tree.sample(queries.x, m, k, p, mixture, randomness.streams)
         return Offsets(offsets, distances, np.ones(n), classes if mixture.fixed_size else None)
@@ -94,6 +106,39 @@ def sample_neighbors(
     while done < n:
         done = advance(done)
     return Offsets(job.offsets, job.distances, job.weights)
+
+
+def sample_by_source(
+    queries: AnchoredPoints,
+    quotas: Sequence[int],
+    metric: Metric,
+    pool: PooledMarginal,
+    randomness: Randomness,
+) -> Offsets:
+    """So many of each source, or all that it has, one source after another."""
+    count, each = len(queries.offset), []
+    for source, ((_, marginal, m), quota) in enumerate(zip(pool.parts, quotas, strict=True)):
+        if k := min(quota, m):
+            own = Randomness.draw(np.random.default_rng([source, *randomness.streams[0]]), count)
+            found = sample_neighbors(queries, m, k, metric, marginal, own)
+            labels = np.zeros((count, k), int) if found.labels is None else found.labels
+            each.append(found._replace(labels=labels, sources=np.full((count, k), source)))
+    parts: list[Any] = [np.hstack(part) for part in zip(*each, strict=True)]
+    return Offsets(*parts)._replace(weights=np.ones(count))
+
+
+def _nearest_of(found: Offsets, k: int) -> Offsets:
+    """The pool's k nearest are among each source's own."""
+    order = np.argsort(found.distances, axis=1, kind="stable")[:, :k]
+
+    def nearest(part: Any) -> Any:
+        return np.take_along_axis(part, order, axis=1)
+
+    offsets, distances = (
+        np.take_along_axis(found.offsets, order.T[None], 1),
+        nearest(found.distances),
+    )
+    return Offsets(offsets, distances, found.weights, nearest(found.labels), nearest(found.sources))
 
 
 @lru_cache(maxsize=1024)

@@ -26,6 +26,8 @@ class Plain(TestPointStage):
     def place(self, problem: Problem, stages: Pass, streams: Streams) -> TestPoints:
         marginal, count = problem.eta.marginal, stages.count_for(problem)
         rng = streams.of("test points", marginal, problem.d)
+        if not problem.eta.has_known_mean:
+            return TestPoints.at(marginal.training_sets(rng, 1, count, problem.d))
         uniforms = rng.random(count)
         # The checks of a risk need independent points. Regression's do not.
         draw = marginal.stratified_sample if problem.is_regression else marginal.sample

@@ -12,6 +12,7 @@ from scipy import special
 
 from nnsim.arrays import Floats, Ints
 from nnsim.errors import ConfigError
+from nnsim.model.distributions.boxes import Box
 from nnsim.model.distributions.marginals import Marginal, in_fixed_blocks, in_random_order
 from nnsim.model.distributions.quadrature import (
     MOST_SOBOL_DIMENSIONS,
@@ -20,7 +21,8 @@ from nnsim.model.distributions.quadrature import (
 )
 from nnsim.model.distributions.scipy_laws import Law, ScipyMarginal
 from nnsim.parameters import ByCoordinate, Vector, as_fraction
-from nnsim.stats.streams import fixed
+from nnsim.search.points import Points
+from nnsim.stats.streams import Streams, fixed
 
 _NOT_OF_THE_LAW = ("class", "weight", "first", "correlation", "cov", "distribution")
 _LEAST_SHARE = 0.4  # of an equal one
@@ -177,6 +179,10 @@ class MixtureMarginal(Marginal):
     components: tuple[Component, ...]
     fixed_size: int = 0
 
+    @property
+    def gives_labels(self) -> bool:
+        return bool(self.fixed_size)
+
     @cached_property
     def weights(self) -> Floats:
         weights = np.array([component.weight for component in self.components])
@@ -265,25 +271,52 @@ class MixtureMarginal(Marginal):
     def reader(self, rng: np.random.Generator, d: int) -> Callable[[int], Floats]:
         return in_fixed_blocks(lambda size: self.sample(rng, size, d), d)
 
-    def sample_strata(self, rng: np.random.Generator, strata: Ints, d: int) -> Floats:
-        chosen = np.empty(len(strata), int)
+    def _of_classes(self, rng: np.random.Generator, labels: Ints, d: int) -> Floats:
+        chosen = np.empty(len(labels), int)
         for label in range(self.labels.max() + 1):
-            rows, weights = np.flatnonzero(strata == label), self.weights * (self.labels == label)
+            rows, weights = np.flatnonzero(labels == label), self.weights * (self.labels == label)
             chosen[rows] = rng.choice(len(weights), len(rows), p=weights / weights.sum())
         return self._of_components(rng, chosen, d)
 
-    def strata_reader(
-        self, rng: np.random.Generator, d: int
-    ) -> Callable[[int], tuple[Floats, Ints]]:
-        def draw(counts: Ints) -> tuple[Floats, Ints]:
+    def training_sets(self, rng: np.random.Generator, count: int, m: int, d: int) -> Points:
+        if not self.fixed_size:
+            return super().training_sets(rng, count, m, d)
+        in_order = np.arange(len(self.stratum_sizes)).repeat(self.stratum_sizes)
+        labels = rng.permuted(np.tile(in_order, (count, 1)), axis=1).ravel()
+        return Points(self._of_classes(rng, labels, d), rng.random(count * m), labels)
+
+    def sequence(self, streams: Streams, d: int) -> Callable[[int], Points]:
+        if not self.fixed_size:
+            return super().sequence(streams, d)
+        rng, uniforms = (streams.of(f"training {kind}", self, d) for kind in ("points", "labels"))
+
+        def draw(counts: Ints) -> Floats:
             within = (np.where(self.labels == j, self.weights, 0) for j in range(len(counts)))
             chosen = [
                 rng.choice(len(w), n, p=w / w.sum()) for w, n in zip(within, counts, strict=True)
             ]
             shuffled = rng.permutation(np.concatenate(chosen))
-            return self._of_components(rng, shuffled, d), self.labels[shuffled]
+            return np.column_stack([self._of_components(rng, shuffled, d), self.labels[shuffled]])
 
-        return in_random_order(self.stratum_sizes, draw, rng, d)
+        read = in_random_order(self.stratum_sizes, draw, rng, d)
+
+        def points(n: int) -> Points:
+            rows = read(n)
+            x = np.ascontiguousarray(rows[:, :d])
+            return Points(x, uniforms.random(n), rows[:, d].astype(int))
+
+        return points
+
+    def filled_boxes(self, d: int) -> list[Box]:
+        def box(component: Component) -> Box:
+            ends = ((b.law.call("support"), b.stop - b.start) for b in component.blocks)
+            sides = (Box.of(low, high, count) for (low, high), count in ends)
+            return Box._make(map(np.concatenate, zip(*sides, strict=True)))
+
+        return list(map(box, self.components))
+
+    def contains(self, point: Floats) -> bool:
+        return Box(point, point).lies_within(self.filled_boxes(len(point)))
 
     def _from_uniform(self, u: Floats, shares: Floats) -> Floats:
         """The first coordinate picks the component, so that Sobol points stratify them."""

@@ -7,11 +7,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from nnsim.arrays import Floats, Ints
+from nnsim.arrays import Floats
 from nnsim.model.distributions.classes import Classes, classes
 from nnsim.model.distributions.knowledge import Geometry, NothingKnown, Theory
 from nnsim.model.distributions.marginals import Marginal, Uniform
 from nnsim.registry import Family
+from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
 
 
@@ -25,6 +26,8 @@ class Distribution(Family):
 
     config_keys: ClassVar[tuple[str, ...]] = ("c", "marginal")
     evaluation_steps: ClassVar[int] = 1  # for the cost model: passes over a point's coordinates
+    labels_are_components: ClassVar[bool] = False  # those of the mixture that is its marginal
+    has_known_mean: ClassVar[bool] = True  # otherwise it can only be sampled, labels and all
 
     c: float = 1.0
     marginal: Marginal = field(default_factory=Uniform)
@@ -48,9 +51,15 @@ class Distribution(Family):
         It is P(Y = 1) for two classes, and otherwise has each class's probability on a last axis.
         """
 
-    def label_means(self, x: Floats, strata: Ints | None) -> Floats:
-        """The same for training points, whose classes are known if their sizes are fixed."""
-        return self.conditional_mean(x) if strata is None else self.target.one_hot(strata)
+    def label_means(self, points: Points) -> Floats:
+        """The same for drawn points, whose true labels may have been drawn with them."""
+        if points.labels is None:
+            return self.conditional_mean(self.marginal.snapped(points.x))
+        return self.target.one_hot(points.labels)
+
+    def label_variances(self, points: Points) -> Floats:
+        """Around those, in regression."""
+        return np.zeros(len(points.x))
 
     @property
     def class_count(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -24,6 +24,11 @@ from nnsim.model.distributions.surfaces import (
 from nnsim.parameters import OF_THE_CELL
 from nnsim.registry import Family, OpenFamily
 
+if TYPE_CHECKING:
+    from nnsim.model.distributions.distribution import Distribution
+
+TRUTH_NAMES = ("eta", "f")
+
 
 @dataclass(frozen=True, kw_only=True)
 class FormulaFamily(OpenFamily):
@@ -33,6 +38,7 @@ class FormulaFamily(OpenFamily):
     title: str = field(default="", compare=False)
     where: str = field(default="", compare=False)  # in the config, for messages
     of_the_cell: tuple[tuple[str, int], ...] = ()  # d and m, as far as the formulas use them
+    truth: "Distribution | None" = field(default=None, repr=False)  # which `eta` or `f` stands for
 
     @property
     def name(self) -> str:
@@ -55,11 +61,24 @@ class FormulaFamily(OpenFamily):
     @property
     def _values(self) -> dict[str, Any]:
         numbers = {name: v for name, v in self.settings().items() if not isinstance(v, Family)}
+        if truth := self.truth:
+            numbers[self._truth_name] = lambda x: truth.conditional_mean(x)[..., None]
         return numbers | dict(self.of_the_cell)
 
     @property
+    def _truth_name(self) -> str:
+        return min(self.formula.names & {*TRUTH_NAMES} - self.parameters.keys(), default="")
+
+    def beside(self, truth: "Distribution") -> Self:
+        """A formula for training labels, told the top level's eta or f if it uses that."""
+        return replace(self, truth=truth) if self._truth_name else self
+
+    @property
     def coordinates_read(self) -> int | None:
-        return None if "x" in self.formula.names else max(self.formula.coordinates, default=1)
+        by_truth = self.truth.coordinates_read if self.truth else 1
+        if by_truth is None or "x" in self.formula.names:
+            return None
+        return max([by_truth, *self.formula.coordinates])
 
     def impossible(self, d: int, m: int) -> str | None:
         if d < (last := max(self.formula.coordinates, default=1)):
@@ -83,14 +102,20 @@ class FormulaFamily(OpenFamily):
         return found.low[..., 0], found.high[..., 0]
 
     def narrow_feature_under(self, marginal: Marginal, d: int) -> narrow.Feature:
-        return _narrow_feature(self, marginal, d)
+        return narrow.Feature() if self.truth else _narrow_feature(self, marginal, d)
 
     def surfaces(self, d: int) -> tuple[Surface, ...] | None:
+        inherited = self.truth.geometry.surfaces(d) if self.truth else ()
         try:
-            found = [s for one in switches(self.formula.tree) for s in self._surfaces(one, d)]
+            own = switches(self.formula.tree, self._truth_name)
+            found = [surface for one in own for surface in self._surfaces(one, d)]
         except FormulaError:  # `probe` reports it
             return None
-        return tuple(found) if len(found) <= MOST_SURFACES else None
+        if self.truth:  # interval arithmetic cannot see into it
+            found = [one._replace(may_cross=None) for one in found]
+        if inherited is None or len(found) + len(inherited) > MOST_SURFACES:
+            return None
+        return (*inherited, *found)
 
     def _surfaces(self, switch: Switch, d: int) -> Iterator[Surface]:
         """One for each coordinate, if the operands are ranges."""

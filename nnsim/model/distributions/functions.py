@@ -16,6 +16,7 @@ from nnsim.model.distributions.knowledge import Geometry
 from nnsim.model.distributions.narrow import Feature
 from nnsim.model.distributions.surfaces import Surface
 from nnsim.registry import Family
+from nnsim.search.points import Points
 
 LARGEST_VALUE = 1e70  # so that fourth powers are finite
 
@@ -70,8 +71,11 @@ class Regression(Distribution, Geometry):
             return np.full(x.shape[:-1], self.noise**2)
         return _checked(self.noise, x, 0, "must be finite and not negative", failure) ** 2
 
-    def responses(self, x: Floats, uniforms: Floats) -> Floats:
-        return self.conditional_mean(x) + deviations(self.conditional_variance(x), uniforms)
+    def label_means(self, points: Points) -> Floats:
+        return self.conditional_mean(self.marginal.snapped(points.x))
+
+    def label_variances(self, points: Points) -> Floats:
+        return self.conditional_variance(self.marginal.snapped(points.x))
 
     @property
     def coordinates_read(self) -> int | None:

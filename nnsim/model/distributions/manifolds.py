@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from nnsim.arrays import Floats
+from nnsim.model.distributions.boxes import Box
 from nnsim.model.distributions.marginals import Beta, Marginal, Uniform
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
@@ -48,6 +49,10 @@ class Flat(_Manifold):
         x = Uniform().sample(rng, n, d)
         x[:, self.dim :] *= self.jitter
         return x
+
+    def filled_boxes(self, d: int) -> list[Box]:
+        ends = np.where(np.arange(d) < self.dim, 1.0, self.jitter)
+        return [Box(-ends, ends)]
 
     def flat_dimension(self, d: int) -> int | None:
         return self.dimension(d)

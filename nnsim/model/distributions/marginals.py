@@ -13,12 +13,16 @@ from scipy import special
 from nnsim.arrays import Floats, Ints
 from nnsim.cost import block_size
 from nnsim.model.distributions.anchored import AnchoredPoints
+from nnsim.model.distributions.boxes import Box
 from nnsim.model.distributions.marginal_numerics import Integration, Irregularities
 from nnsim.model.distributions.quadrature import Univariate, shifted_sobol
 from nnsim.model.distributions.quantiles import NoTable, QuantileTable, tabulate
 from nnsim.parameters import Number
 from nnsim.registry import Family, parameter, register
 from nnsim.search.points import Points
+from nnsim.stats.streams import Streams
+
+_PAST_A_FACE = 1e-12  # by rounding
 
 
 class Density(NamedTuple):
@@ -82,9 +86,25 @@ class Marginal(Family, Integration, Irregularities):
         return -1.0, 1.0
 
     def log_density(self, x: Floats) -> Floats:
-        """Of whole points in the support, where nnsim knows it."""
+        """Of whole points, where `has_log_density`."""
         assert self.density
-        return np.asarray(self.density.log_at(AnchoredPoints.at(x)).sum(axis=-1))
+        if x.size == 0 or np.abs(x).max() <= 1 + _PAST_A_FACE:
+            return np.asarray(self.density.log_at(AnchoredPoints.at(x)).sum(axis=-1))
+        inside = np.abs(x).max(axis=-1) <= 1
+        return np.where(inside, self.log_density(x.clip(-1, 1)), -np.inf)
+
+    @property
+    def has_log_density(self) -> bool:
+        return self.density is not None or type(self).log_density is not Marginal.log_density
+
+    def filled_boxes(self, d: int) -> list[Box]:
+        """Boxes in which training points are known to come ever closer to every place."""
+        return [Box.of(*self.support, d)] if self.coordinate_law else []
+
+    def enclosing_boxes(self, d: int) -> list[Box]:
+        """Boxes that are known to hold all its points between them."""
+        end = 1.0 if self.on_cube(d) else math.inf
+        return self.filled_boxes(d) or [Box.of(-end, end, d)]
 
     def contains(self, point: Floats) -> bool:
         """False if the point is known to lie outside the support."""
@@ -129,33 +149,33 @@ class Marginal(Family, Integration, Irregularities):
         """A function that gives the next n points of one sequence, however it is cut up."""
         return lambda n: self.sample(rng, n, d)
 
-    @property
-    def fixed_size(self) -> int:
-        """The size of a training set whose strata have fixed sizes; 0 if its points are i.i.d."""
-        return 0
-
-    @property
-    def stratum_sizes(self) -> list[int]:
-        """Where there is a `fixed_size`."""
-        raise TypeError(f"{self} has no strata of fixed sizes")
-
-    def sample_strata(self, rng: np.random.Generator, strata: Ints, d: int) -> Floats:
-        """One independent point from each of these strata."""
-        raise TypeError(f"{self} has no strata of fixed sizes")
-
-    def strata_reader(
-        self, rng: np.random.Generator, d: int
-    ) -> Callable[[int], tuple[Floats, Ints]]:
-        """In place of `reader` where there is a `fixed_size`: it gives each point's stratum too."""
-        raise TypeError(f"{self} has no strata of fixed sizes")
+    def sequence(self, streams: Streams, d: int) -> Callable[[int], Points]:
+        """The same for a replicate's training points, with all else that is drawn with them."""
+        read = self.reader(streams.of("training points", self, d), d)
+        uniforms = streams.of("training labels", self, d)
+        return lambda n: Points(read(n), uniforms.random(n))
 
     def training_sets(self, rng: np.random.Generator, count: int, m: int, d: int) -> Points:
         """So many independent ones, one after another."""
-        if not self.fixed_size:
-            return Points(self.sample(rng, count * m, d), rng.random(count * m))
-        in_order = np.arange(len(self.stratum_sizes)).repeat(self.stratum_sizes)
-        strata = rng.permuted(np.tile(in_order, (count, 1)), axis=1).ravel()
-        return Points(self.sample_strata(rng, strata, d), rng.random(count * m), strata)
+        return Points(self.sample(rng, count * m, d), rng.random(count * m))
+
+    @property
+    def fixed_size(self) -> int:
+        """The size of a training set that is drawn as a whole; 0 if its points are i.i.d."""
+        return 0
+
+    @property
+    def gives_labels(self) -> bool:
+        """Whether a training point's true label is drawn with it."""
+        return False
+
+    def snapped(self, x: Floats) -> Floats:
+        """Training points where their labels are decided, without any jitter that breaks ties."""
+        return x
+
+    def as_scipy(self) -> "Marginal":
+        """The same law by scipy's distributions, for one that has a `density`."""
+        return self
 
     def refusal(self) -> str | None:
         """Why nnsim cannot compute with it, although it exists."""
@@ -181,23 +201,20 @@ def in_fixed_blocks(draw: Callable[[int], Floats], d: int) -> Callable[[int], Fl
 
 
 def in_random_order(
-    sizes: list[int], draw: Callable[[Ints], tuple[Floats, Ints]], rng: np.random.Generator, d: int
-) -> Callable[[int], tuple[Floats, Ints]]:
-    """A `strata_reader` whose first points are a fair sample. `draw` shuffles so many of each."""
+    sizes: list[int], draw: Callable[[Ints], Floats], rng: np.random.Generator, d: int
+) -> Callable[[int], Floats]:
+    """A `reader` of groups of fixed sizes, whose first rows are a fair sample.
+
+    `draw` gives so many rows of each group, shuffled.
+    """
     left = np.array(sizes)
 
     def block(size: int) -> Floats:
         counts = rng.multivariate_hypergeometric(left, min(size, left.sum()))
         left[:] -= counts
-        return np.column_stack(draw(counts))
+        return draw(counts)
 
-    read = in_fixed_blocks(block, d)
-
-    def points_and_strata(n: int) -> tuple[Floats, Ints]:
-        rows = read(n)
-        return np.ascontiguousarray(rows[:, :d]), rows[:, d].astype(int)
-
-    return points_and_strata
+    return in_fixed_blocks(block, d)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -246,6 +263,9 @@ class Uniform(Product):
     is_uniform = True
     density = Density(0.0, 0.0, 0.0, -math.log(2), 0.0)
 
+    def as_scipy(self) -> Marginal:
+        return _from_scipy("uniform", loc=-1.0, scale=2.0)
+
     def cdf(self, x: Floats) -> Floats:
         return (x + 1) / 2
 
@@ -262,6 +282,9 @@ class Beta(Product):
 
     a: float = parameter(Number(0.1, 10_000), 2.0)
     b: float = parameter(Number(0.1, 10_000), 2.0)
+
+    def as_scipy(self) -> Marginal:
+        return _from_scipy("beta", a=self.a, b=self.b, loc=-1.0, scale=2.0)
 
     def sample(self, rng: np.random.Generator, n: int, d: int) -> Floats:
         return 2 * rng.beta(self.a, self.b, (n, d)) - 1
@@ -311,6 +334,9 @@ class Normal(Product):
 
     sigma: float = parameter(Number(1e-6, 1e6), 0.5)
 
+    def as_scipy(self) -> Marginal:
+        return _from_scipy("truncnorm", a=-1 / self.sigma, b=1 / self.sigma, scale=self.sigma)
+
     @property
     def _inside(self) -> float:
         return math.erf(1 / (self.sigma * math.sqrt(2)))
@@ -326,3 +352,9 @@ class Normal(Product):
     def density(self) -> Density:
         constant = -math.log(self.sigma * math.sqrt(2 * math.pi) * self._inside)
         return Density(0.0, 0.0, self.sigma**-2, constant, 0.0)
+
+
+def _from_scipy(name: str, **parameters: float) -> Marginal:
+    from nnsim.model.distributions.scipy_laws import ScipyMarginal  # which builds on this module
+
+    return ScipyMarginal(distribution=name, arguments=tuple(parameters.items()))

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from nnsim.arrays import Floats
+from nnsim.model.distributions.boxes import Box
 from nnsim.model.distributions.components import Block, Component, MixtureMarginal, OneComponent
 from nnsim.model.distributions.scipy_laws import Law, scipy_name
 from nnsim.registry import OpenFamily
@@ -54,8 +55,10 @@ class MultivariateMarginal(OpenFamily, OneComponent):
         return self.mixture.highest_log_density(d)
 
     def contains(self, point: Floats) -> bool:
-        low, high = self._law.call("support")
-        return bool((np.isfinite(point) & (point >= low) & (point <= high)).all())
+        return self.mixture.contains(point)
+
+    def filled_boxes(self, d: int) -> list[Box]:
+        return self.mixture.filled_boxes(d)
 
     def on_cube(self, d: int) -> bool:
         return bool(np.abs(self._law.call("support")).max() <= 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.distributions.quadrature import Univariate
 from nnsim.stats.checks import ROUNDING
 from nnsim.stats.streams import fixed
 
@@ -45,6 +46,11 @@ def bisections(eta: Function, marginal: Marginal, d: int) -> Iterator[Segments]:
     b[along_axes] = a[along_axes]
     b[along_axes, along_axes % d] = moved
     return halvings(eta, a, b, _BISECTIONS)
+
+
+def corners(law: Univariate, d: int) -> Floats:
+    """A formula is likeliest to leave its range in a corner, which random points miss."""
+    return law.ppf(np.abs(fixed("corners").integers(2, size=(64, d)) - 1e-9))
 
 
 def halvings(eta: Function, a: Floats, b: Floats, count: int) -> Iterator[Segments]:

@@ -1,5 +1,5 @@
 """Classification rules. Importing a file registers its rules."""
 
-from nnsim.model.rules import cross_validated, kernel, knn, weighted
+from nnsim.model.rules import cross_validated, kernel, knn, per_source, weighted
 
-__all__ = ["cross_validated", "kernel", "knn", "weighted"]
+__all__ = ["cross_validated", "kernel", "knn", "per_source", "weighted"]

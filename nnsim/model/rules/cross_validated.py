@@ -11,7 +11,7 @@ from nnsim.cost import Cost, cross_validation
 from nnsim.model.distributions.classes import winners
 from nnsim.model.rules.rule import Predictions, WholeSetRule
 from nnsim.model.sample import Sample
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
 from nnsim.search.held_out import held_out_neighbors, nearest

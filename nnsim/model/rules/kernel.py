@@ -9,10 +9,10 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.cost import Cost, kernel_rule
 from nnsim.model.distributions.classes import winners
-from nnsim.model.distributions.functions import Regression, deviations
+from nnsim.model.distributions.functions import deviations
 from nnsim.model.rules.rule import NeighborRule, Predictions, WholeSetRule
 from nnsim.model.sample import Sample
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 from nnsim.parameters import Number
 from nnsim.registry import parameter, register
 from nnsim.search.metrics import Euclidean, Metric
@@ -82,7 +82,7 @@ class Kernel(WholeSetRule):
             )
             yield position, Predictions(labels, nearest[: len(used)].copy(), shares=shares)
 
-    def regress(self, model: Regression, m: int, sample: Sample) -> tuple[Floats, Floats, Floats]:
+    def regress(self, source: Source, sample: Sample) -> tuple[Floats, Floats, Floats]:
         """The Nadaraya-Watson estimate. Squared weights are those of a narrower kernel."""
         queries = sample.test.x
         nearest, sums, squares = (
@@ -90,8 +90,9 @@ class Kernel(WholeSetRule):
             np.zeros((len(queries), 3)),
             np.zeros((len(queries), 1)),
         )
-        for x, uniforms, _ in sample.training().blocks_until(m):
-            mean, variance = model.conditional_mean(x), model.conditional_variance(x)
+        for block in sample.training().blocks_until(source.m):
+            (x, uniforms, *_), model = block, source.population
+            mean, variance = model.label_means(block), model.label_variances(block)
             values = np.column_stack([np.ones(len(x)), mean, mean + deviations(variance, uniforms)])
             self._accumulate(queries, x, values, self.bandwidth, nearest[0], sums)
             self._accumulate(

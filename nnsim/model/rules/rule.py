@@ -12,11 +12,10 @@ from nnsim import cost as cost_model
 from nnsim.arrays import Floats, Ints, Labels
 from nnsim.cost import Cost
 from nnsim.model.distributions.classes import TWO_CLASSES, Classes
-from nnsim.model.distributions.functions import Regression
 from nnsim.model.distributions.marginals import Marginal
 from nnsim.model.rules.votes import Vote
 from nnsim.model.sample import Sample
-from nnsim.model.task import Source
+from nnsim.model.source import Source
 from nnsim.registry import Family
 from nnsim.search.metrics import Euclidean, Metric
 
@@ -41,6 +40,10 @@ class Rule(Family):
         """As it is fitted to m points from this marginal, which may be one part of more."""
         return self
 
+    def for_sources(self, sizes: tuple[tuple[str, int], ...]) -> Self:
+        """Told the name and size of each. The only source of a plain study has no name."""
+        return self
+
     def why_not_for(self, marginal: Marginal, d: int) -> str | None:
         return None
 
@@ -58,6 +61,11 @@ class Rule(Family):
 
     @property
     def neighbor_count(self) -> int | None:
+        return None
+
+    @property
+    def quotas(self) -> tuple[int, ...] | None:
+        """Given if it takes so many neighbours from each source. They then come in that order."""
         return None
 
     @property
@@ -153,8 +161,8 @@ class WholeSetRule(Rule):
     def predict(self, sets: Sequence[Source], sample: Sample) -> Iterator[tuple[int, Predictions]]:
         """Each set's position and predictions, in any order. None may depend on the other sets."""
 
-    def regress(self, model: Regression, m: int, sample: Sample) -> tuple[Floats, Floats, Floats]:
-        """If it `predicts_numbers`: its prediction at each test point from m training points.
+    def regress(self, source: Source, sample: Sample) -> tuple[Floats, Floats, Floats]:
+        """If it `predicts_numbers`: its prediction at each test point.
 
         First come its mean and variance over any noise that it averages out, then it as drawn.
         """

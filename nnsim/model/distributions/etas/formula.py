@@ -13,7 +13,6 @@ from nnsim.model.distributions.formula_family import FormulaFamily
 from nnsim.model.distributions.knowledge import Bounds, Geometry, Theory
 from nnsim.model.distributions.quadrature import Nodes, adaptive
 from nnsim.stats.checks import ROUNDING
-from nnsim.stats.streams import fixed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +33,8 @@ class FormulaEta(FormulaFamily, Distribution, Geometry, Theory):
         return self.narrow_feature_under(self.marginal, d).slope
 
     @property
-    def bounds_over_boxes(self) -> Bounds:
-        return self.bounds
+    def bounds_over_boxes(self) -> Bounds | None:
+        return None if self.truth else self.bounds
 
     def conditional_mean(self, x: Floats, failure: type[NnsimError] = RunError) -> Floats:
         eta = self.values(x)
@@ -43,7 +42,7 @@ class FormulaEta(FormulaFamily, Distribution, Geometry, Theory):
             return eta
         if (wrong := ~(np.abs(eta - 0.5) <= 0.5 + ROUNDING)).any():
             raise failure(
-                f"{self.where}: eta: {self} must stay in [0, 1], but at x = "
+                f"{self.where}: {self.key}: {self} must stay in [0, 1], but at x = "
                 f"({probing.show(x[wrong][0])}) it is {probing.show_value(eta[wrong][0])}"
             )
         return eta.clip(0, 1)
@@ -55,21 +54,20 @@ class FormulaEta(FormulaFamily, Distribution, Geometry, Theory):
         constant = self.lipschitz
         if constant is not None and not 0 <= constant <= 1e9:
             raise ConfigError(
-                f"{self.where}: eta.lipschitz: must be from 0 to 10^9, not {constant}"
+                f"{self.where}: {self.key}.lipschitz: must be from 0 to 10^9, not {constant}"
             )
         if fault := probing.lipschitz_fault(self._as_column, self.marginal, d, constant):
             raise ConfigError(
-                f"{self.where}: eta: {self} {fault}; raise lipschitz, or leave it out"
+                f"{self.where}: {self.key}: {self} {fault}; raise lipschitz, or leave it out"
             )
         if self.nodes(d) is None and self.marginal.coordinate_law and self.marginal.on_cube(d):
-            # A formula is likeliest to leave its range in a corner, which random points miss.
-            corners = np.abs(fixed("corners").integers(2, size=(64, d)) - 1e-9)
-            self._as_column(self.marginal.coordinate_law.ppf(corners))
+            self._as_column(probing.corners(self.marginal.coordinate_law, d))
 
     def nodes(self, d: int) -> Nodes | None:
         """If it reads one coordinate."""
         law, read = self.marginal.coordinate_law, self.coordinates_read or d
-        if law is None or (len(self.formula.coordinates) if self.coordinates_read else d) > 1:
+        named = len(self.formula.coordinates) if self.coordinates_read else d
+        if law is None or named > 1 or self.truth:
             return None
 
         def everywhere(x: Floats) -> Floats:

@@ -25,7 +25,7 @@ class ComponentClasses(Distribution, Geometry, Theory):
 
     config_keys = ("class_sizes",)
     lipschitz = None
-    refines_exact_risks = True
+    refines_exact_risks = labels_are_components = True
 
     class_sizes: str = "random"
 
