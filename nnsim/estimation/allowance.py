@@ -32,6 +32,7 @@ _FEW_EVENTS = 25  # with more, Student's interval covers well enough
 _FEW_ODD_REPLICATES = 10
 _ENOUGH_TO_JUDGE = 3  # events, to take their size from the data
 _RARE_SHARE = 0.1
+_THIN = 30  # the test points' density over the training points'
 
 
 class Terms(NamedTuple):
@@ -64,12 +65,20 @@ def _light_component(problem: Problem, points: int) -> float:
         if weight * points < _FEW_EVENTS:
             x, count = component.sample(rng, 32), problem.m * weight
             to_own, to_any = (
-                np.linalg.norm(x[:, None] - others, metric.order, axis=-1).min(axis=1).mean()
+                _mean_distance(x, others, metric.order)
                 for others in (component.sample(rng, 32), mixture.sample(rng, 32, d))
             )
             distance = to_own * (32 / max(count, 1)) ** (1 / d) + math.exp(-count) * to_any
             event = max(event, float(distance) * min(weight, 1 / points))
     return event
+
+
+def _mean_distance(x: Floats, others: Floats, p: float) -> float:
+    """To the nearest of the others. Each offset is scaled, since a large p would overflow."""
+    offsets = np.abs(x[:, None] - others)
+    largest = offsets.max(axis=-1).clip(1e-300)
+    lengths = largest * np.linalg.norm(offsets / largest[..., None], p, axis=-1)
+    return float(lengths.min(axis=1).mean())
 
 
 def _absent_component(problem: Problem, replicates: int) -> float:
@@ -84,7 +93,7 @@ def _absent_component(problem: Problem, replicates: int) -> float:
         if share > _ETA_ROUNDING:
             x = component.sample(rng, 32)
             others = np.vstack([c.sample(rng, 8) for c in mixture.components if c is not component])
-            distance = np.linalg.norm(x[:, None] - others, metric.order, axis=-1).min(axis=1).mean()
+            distance = _mean_distance(x, others, metric.order)
             event = max(event, float(distance * weight * share))
     return event
 
@@ -207,15 +216,30 @@ def _far_from_training(problem: Problem, values: Floats) -> float:
     training density vanishes, so thin that few test points meet it.
     """
     task = problem.task
-    if not problem.estimates_gap or task.marginals == [task.test.marginal]:
+    if not problem.estimates_gap or task.has_no_shift:
         return 0.0
     points = len(values) * problem.plan.estimate.count_for(problem)
-    if task.test_point:
-        return 0.0 if task.has_one_labelling else _if_few(values, 1 / points)
-    if not problem.weighted_points:
-        return _if_few(values, 1 / points)
-    slope = problem.eta.geometry.steepest_slope(problem.d) or 1
-    return _if_few(values, (slope if math.isfinite(slope) else 1) * _FEW_EVENTS / points**2)
+    event = _unseen_source(problem, points)
+    has_tails = not (task.test_point or task.test.marginal.on_cube(problem.d))
+    if not problem.weighted_points and (has_tails or _may_thin_out(problem)):
+        event = 1 / points
+    elif _may_thin_out(problem):
+        slope = problem.eta.geometry.steepest_slope(problem.d) or 1
+        event = (slope if math.isfinite(slope) else 1) * _FEW_EVENTS / points**2
+    return _if_few(values, event)
+
+
+def _may_thin_out(problem: Problem) -> bool:
+    return not problem.task.test_point and problem.task.largest_density_ratio > _THIN
+
+
+def _unseen_source(problem: Problem, points: int) -> float:
+    """The share of test points with a neighbour from a source that the run may never have met."""
+    k, task = problem.rule.neighbor_count, problem.task
+    if not k or problem.rule.quotas or task.has_one_labelling:
+        return 0.0
+    fewest = min(source.m for source in task.sources if source.m)
+    return _unseen_share(k * fewest / problem.m, points)
 
 
 def _if_few(values: Floats, event: float) -> float:
@@ -298,22 +322,14 @@ def squared_error_event(
         slope = 0.0
     if slope is not None and step is not None:
         slope = max(slope, geometry.narrow_slope(d), problem.eta.lipschitz or 0)
-        if problem.task.marginals != [problem.eta.marginal]:  # see `_far_from_training`
+        if _may_thin_out(problem):  # see `_far_from_training`
             step = max(step, _FEW_EVENTS / points)
         largest = min(largest, slope * _FAR_NEIGHBOUR * step)
     event = _of_few_terms(terms, points)
     if step is not None and varying < _FEW_EVENTS * largest**2 / points:
         event = largest**2 / points
-    return max(event, _rare_source(problem, points))
-
-
-def _rare_source(problem: Problem, points: int) -> float:
-    """For a source whose points are so few that none may have been any test point's neighbour."""
-    k, task = problem.rule.neighbor_count, problem.task
-    if not k or problem.rule.quotas or task.has_one_labelling:
-        return 0.0
-    chance = k * min(source.m for source in task.sources if source.m) / problem.m
-    return (problem.eta.geometry.largest_change(problem.d) / k) ** 2 * _unseen_share(chance, points)
+    of_one_neighbor = geometry.largest_change(d) / (problem.rule.neighbor_count or 1)
+    return max(event, of_one_neighbor**2 * _unseen_source(problem, points))
 
 
 def _rare_training_set(gaps: Floats, largest: float) -> float:

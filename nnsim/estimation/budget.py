@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nnsim.estimation import loop
 from nnsim.estimation.neighbors.drawn import DRAWN
-from nnsim.estimation.passes import BY_BALLS, BY_FEW_PARTS, by_whole_votes
+from nnsim.estimation.passes import BY_BALLS, BY_FEW_PARTS, BY_LABEL_SETS, by_whole_votes
 from nnsim.estimation.problem import LARGE_K, Problem
 from nnsim.estimation.stages import NOMINAL_TEST_POINTS, Pass, Plan
 from nnsim.estimation.test_points.kinds import PLAIN, WEIGHTED
@@ -13,6 +13,7 @@ from nnsim.model.distributions.components import MixtureMarginal, as_mixture
 
 _MULTIPLES = [2.0**power for power in range(3, -11, -1)]
 _PLAIN_SECONDS, MOST_SECONDS = 0.01, 0.15  # of a replicate, where test points are costly
+_LONGEST = 0.6
 _CHECKING, _MOST_CHECKED = 0.1, 500  # the share of a replicate's time; and test points
 MANY_LABELS = 30
 
@@ -49,6 +50,13 @@ def alone(problem: Problem, plain: Pass) -> Plan:
     return Plan(plain, plain)
 
 
+def for_regression(problem: Problem, only: Pass) -> Plan:
+    """Sampling from several sources costs so much that a large k gets fewer test points."""
+    if len(problem.task.sources) > 1 and only.neighbors != DRAWN:
+        only = only._replace(multiple=_multiple(_LONGEST / further_seconds(problem, only), most=1))
+    return Plan(only, only)
+
+
 def affordable(problem: Problem, plain: Pass) -> Pass:
     """The plain pass, beside one that gives the estimate. Most measures come from it alone."""
     if problem.task.test_point and plain.neighbors.shares_training_set:  # it has just the one
@@ -79,6 +87,8 @@ def within_budget(problem: Problem, estimate: Pass, plain: Pass) -> Plan:
     if estimate == BY_BALLS and _has_jumps(problem):  # so that the error grows by small steps
         seconds = max(seconds, each * min(5 * LARGE_K / problem.labels_voting, 4))
     seconds = min(seconds, MOST_SECONDS)
+    if estimate == BY_LABEL_SETS and not problem.is_textbook:  # no other pass serves its large k
+        seconds = max(seconds, min(each, _LONGEST))
     return Plan(estimate._replace(multiple=_multiple(seconds / each, least=1 / 32)), plain)
 
 

@@ -7,7 +7,14 @@ that the stages allow, takes the one for which that product is least, and gives 
 import math
 from collections.abc import Iterator
 
-from nnsim.estimation.budget import MANY_LABELS, alone, seconds_of, with_a_check, within_budget
+from nnsim.estimation.budget import (
+    MANY_LABELS,
+    alone,
+    for_regression,
+    seconds_of,
+    with_a_check,
+    within_budget,
+)
 from nnsim.estimation.labels.averaged import AVERAGED, is_exact
 from nnsim.estimation.labels.drawn import AS_DRAWN, REDRAWN
 from nnsim.estimation.labels.moments import MOMENTS
@@ -52,7 +59,7 @@ def _within_one_engine(problem: Problem, engine: str) -> Plan:
             for one in (drawn, sampled)
         )
         best = sampled if engine == "skip" or on_samples < on_sets else drawn
-        return Plan(best, best)
+        return for_regression(problem, best)
     if engine == "draw" or problem.folds:  # tuning needs the candidates' errors on the drawn sets
         return Plan(drawn, drawn)
     needs_no_set = engine == "skip" or problem.m > _ALWAYS_DRAWN or problem.parts.number > 1

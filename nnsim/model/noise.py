@@ -98,7 +98,8 @@ class Noisy(Moved):
 
     def _noisy(self, mean: Floats, x: Floats) -> Floats:
         target = self.target
-        return target.from_probabilities(replaced(target.probabilities(mean), self._rates(x)))
+        noisy = replaced(target.probabilities(mean), self._rates(x))
+        return target.from_probabilities(noisy.clip(0, 1))
 
     def conditional_mean(self, x: Floats) -> Floats:
         return self._noisy(self.inner.conditional_mean(x), x)

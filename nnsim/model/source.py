@@ -47,7 +47,7 @@ class Source(NamedTuple):
     def noisy_probabilities(self, probabilities: Floats) -> Floats:
         """The same with the classes on a last axis, even if there are two."""
         if isinstance(self.label_noise, tuple):
-            return replaced(probabilities, np.array(self.label_noise))
+            return replaced(probabilities, np.array(self.label_noise)).clip(0, 1)
         return self.noisy(probabilities)
 
     def noisy_change(self, change: Floats) -> Floats:
@@ -55,7 +55,7 @@ class Source(NamedTuple):
         if not isinstance(self.label_noise, tuple):
             return change * self.signal_kept if self.label_noise else change
         target = self.population.target
-        changes = self.noisy_probabilities(target.probabilities(change, total=0))
+        changes = replaced(target.probabilities(change, total=0), np.array(self.label_noise))
         return target.from_probabilities(changes)
 
     def labels(self, points: Points) -> Labels:
@@ -229,7 +229,7 @@ class _Pooled(Distribution):
             if (there := chance > 0).any():  # elsewhere its eta need not exist
                 own = source.noisy(source.population.conditional_mean(x[there]))
                 mean[there] += (own.T * chance[there]).T
-        return mean
+        return mean.clip(0, 1)  # the chances' sum may round past 1
 
     def _by_source(self, points: Points) -> Iterator[tuple[Source, Ints, Points]]:
         for number, source in enumerate(self.sources):

@@ -1,7 +1,8 @@
 """A task: where the training points come from, where the rule is tested, and by which loss."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from nnsim.model.loss import ZERO_ONE, Loss
 from nnsim.model.source import Source, pooled
 from nnsim.stats.streams import fixed
 
+_PROBED_NUMBERS = 1 << 14
 _BESIDE, _JUMP = 1e-12, 1e-5  # a step from the test point, and a change of eta over it
 
 
@@ -61,6 +63,13 @@ class Task:
         filled = self.training.population.marginal.filled_boxes(self.d)
         return all(box.lies_within(filled) for box in self.test.marginal.enclosing_boxes(self.d))
 
+    @property
+    def largest_density_ratio(self) -> float:
+        """Roughly: of the test points' density to the training points'. Infinite if unknown."""
+        if set(self.marginals) == {self.test.marginal}:
+            return 1.0
+        return _largest_ratio(self.test.marginal, self.training.population.marginal, self.d)
+
     @cached_property
     def has_one_labelling(self) -> bool:
         """Whether a label has the same law at a given point, whichever source it is from."""
@@ -104,3 +113,11 @@ class Task:
         return bool(
             np.ptp(population.conditional_mean(np.array([point, *around])), 0).max() > _JUMP
         )
+
+
+@lru_cache(maxsize=4096)
+def _largest_ratio(test: Marginal, training: Marginal, d: int) -> float:
+    if not (test.has_log_density and training.has_log_density):
+        return math.inf
+    x = test.sample(fixed("density ratios"), max(_PROBED_NUMBERS // d, 64), d)
+    return math.exp(min((test.log_density(x) - training.log_density(x)).max(), 700))

@@ -82,10 +82,10 @@ def _probe(marginal: JointMarginal, d: int) -> None:
     if not all(map(np.array_equal, first[:3], again[:3])):
         raise ConfigError(f"{marginal.plugin} must take all its randomness from rng. {advice}")
     rng = fixed("probe", "calls")
+    if all(map(np.array_equal, marginal.call(rng, 64, d), marginal.call(rng, 64, d))):
+        raise ConfigError(f"{marginal.plugin} returns the same points whatever rng is. {advice}")
     calls = [marginal.labelled(rng, _POINTS_PER_CALL, d, ConfigError) for _ in range(_PROBED_CALLS)]
     rows = np.array([np.column_stack([one.x, one.labels]) for one in calls])
-    if len(np.unique(np.sort(rows, axis=1), axis=0)) == 1 and len(np.unique(rows[0], axis=0)) > 100:
-        raise ConfigError(f"{marginal.plugin} returns the same points whatever rng is. {advice}")
     if _differ(rows):
         raise ConfigError(
             f"{marginal.plugin} draws from another distribution at each call, so a rule would be "

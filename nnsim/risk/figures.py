@@ -141,6 +141,11 @@ def figures(tables: Mapping[str, pd.DataFrame], of_measures: Sequence[Figure]) -
         risk = replace(
             risk, references=(*risk.references[:-1], _line("cover_hart_bound", "dashdot"))
         )
+    elif (
+        "cover_hart_bound" in summary
+        and summary["cover_hart_bound"][summary["k"] == 1].isna().any()
+    ):
+        risk = replace(risk, references=risk.references[:-1])  # 2R* assumes true training labels
     if (summary["marginal"] == summary["eta"]).any():  # an eta that brings its own marginal
         distance = replace(distance, ignored_traits=_OF_THE_RULE)
     at_one_size = summary.groupby(["eta", "d", "m"])

@@ -53,6 +53,7 @@ def suggest_target(curves: Iterable[Sequence[Measured]]) -> None:
 def _quantity(curve: Sequence[Measured]) -> str:
     # Where the rule changes with m, the limit of the whole curve is not that of its cells.
     changing = any(name == "k" or name.startswith("rule_") for name in curve[0].cell.following_m)
+    changing |= not curve[0].cell.task.has_one_labelling  # nor where the sources' shares may
     return "gap" if all(point.cell.has_limit for point in curve) and not changing else "excess_risk"
 
 

@@ -67,6 +67,8 @@ class Averaged(LabelStage):
     gives_gap = True
 
     def why_not(self, problem: Problem) -> str | None:
+        if problem.task.why_no_limit:
+            return "a limit"
         return None if problem.vote else "weights that depend on rank alone, and no splits"
 
     def add(self, problem: Problem, stages: Pass, found: Found, rng: np.random.Generator) -> Totals:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -16,13 +15,11 @@ from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Found, NeighborStage, Pass, TestPoints
 from nnsim.estimation.test_points.proposal import neighbor_step
 from nnsim.model.distributions.components import MixtureMarginal
-from nnsim.model.distributions.marginals import Marginal
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.model.sample import Sample
-from nnsim.stats.streams import fixed
 
 COARSE_BALLS = 7  # for each test point, if it has parts or unequal weights
-_MOST_LOG_RATIO = 10  # of the test points' density to the training points'
+_MOST_RATIO = 1e4  # of the densities; farther out, one varies too much within a ball
 
 
 class BallsAround(Found):
@@ -41,7 +38,7 @@ class BallMasses(NeighborStage):
             return "k of at most m/2"
         if len(problem.task.sources) > 1:
             return "one source"
-        if not _stays_near_training(problem.eta.marginal, marginal, d):
+        if problem.task.largest_density_ratio > _MOST_RATIO:
             return "test points that keep out of the training points' far tails"
         if isinstance(marginal, MixtureMarginal):
             if not problem.source.population.labels_are_components:
@@ -114,17 +111,6 @@ class BallMasses(NeighborStage):
 
 
 BALL_MASSES = BallMasses()
-
-
-@lru_cache(maxsize=1024)
-def _stays_near_training(test: Marginal, training: Marginal, d: int) -> bool:
-    """Far out, the density varies too much within a ball for its mass to be found."""
-    if test == training:
-        return True
-    if not (test.has_log_density and training.has_log_density):
-        return False
-    x = test.sample(fixed("density ratios"), 4096, d)
-    return bool((test.log_density(x) - training.log_density(x)).max() < _MOST_LOG_RATIO)
 
 
 def _first_distances(

@@ -185,7 +185,7 @@ class Antithetic(Sampled):
 
     def why_not(self, problem: Problem) -> str | None:
         if problem.marginal.fixed_size:
-            return "one source, and class_sizes: random"
+            return "independent training points"
         return super().why_not(problem)
 
     def find(
