@@ -11,11 +11,24 @@ from hypothesis import strategies as st
 
 import nnsim
 from nnsim.config.study import EXPERIMENTS, keys, load
-from nnsim.parameters import REQUIRED, Choice, Flag, Word
+from nnsim.parameters import REQUIRED, ByName, Choice, Flag, Word
 from nnsim.registry import DEFINITIONS
 
 MOST_SECONDS = 0.02  # of one replicate, by nnsim's own estimate
 SET_APART = ("test_points", "measures")
+# Together they would nearly always be refused, so a config gets at most two.
+DIFFERENCES = {
+    "label_noise": [0.3, 1, {0: 1}, {0: 0.1, 1: 0.6}, "0.5*(x1 > 0)*y", "eta*(1 - eta)"],
+    "sources": [
+        {"a": {"size": "m/2"}, "b": {"marginal": {"distribution": "t", "df": 2}}},
+        {"a": {"size": 1}, "b": {"label_noise": {1: 0.5}}},
+        {"a": {"size": 0}, "b": {"eta": {"formula": "eta^2"}}},
+        {"a": {"eta": "gaussians"}},
+    ],
+    "test_marginal": ["beta", "sphere", {"distribution": "norm", "loc": "i"}],
+    "test_point": [0, "1/i"],
+    "design": ["grid"],
+}
 ORDINARY = {"d": [2, 3, 9], "m": [2, 7, 200, 10**9], "k": [2, 5]}
 
 
@@ -26,6 +39,8 @@ def values_of(parameter, name):
         return st.sampled_from(sorted(DEFINITIONS[kind.role])).flatmap(
             lambda n: family(kind.role, n)
         )
+    if isinstance(kind, ByName):
+        return st.dictionaries(st.sampled_from("ab"), st.sampled_from([1, 3]), min_size=1)
     if isinstance(kind, Flag | Word):
         return st.sampled_from(getattr(kind, "options", [False, True]))
     low = kind.low + 1e-9 if kind.above else kind.low
@@ -44,8 +59,12 @@ def family(role, name):
 
 def configs(experiment, eta):
     declared = {**experiment.grid, **experiment.settings}
-    values = {key: values_of(p, key) for key, p in declared.items() if key not in SET_APART}
-    return st.fixed_dictionaries(values | {"eta": family("eta", eta)})
+    apart = (*SET_APART, *DIFFERENCES)
+    values = {key: values_of(p, key) for key, p in declared.items() if key not in apart}
+    options = [(key, one) for key in DIFFERENCES if key in declared for one in DIFFERENCES[key]]
+    differences = st.lists(st.sampled_from(options), max_size=2) if options else st.just([])
+    usual = st.fixed_dictionaries(values | {"eta": family("eta", eta)})
+    return st.builds(lambda config, more: config | dict(more), usual, differences)
 
 
 def check(config, caplog):
@@ -68,7 +87,7 @@ def check(config, caplog):
     assert found.checks.query("not passed").message.tolist() == []
     assert np.isfinite(found.summary[["risk", "risk_se", "risk_lo", "bayes_risk"]]).all(axis=None)
     assert 0 <= found.summary.risk_lo[0] <= found.summary.risk[0] <= found.summary.risk_hi[0] <= 1
-    expected = "fewer than 30 replicates|has no effect|raise max_k"
+    expected = "fewer than 30 replicates|has no effect|raise max_k|has no limit"
     assert [message for message in caplog.messages if not re.search(expected, message)] == []
 
 
