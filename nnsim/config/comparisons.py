@@ -21,7 +21,7 @@ KEYS_BY_TABLE = {
     "tuned": "tune_over",
     "candidates": "tune_over",
 }
-_OF_THE_RULE = ("rule", "k", "metric", "splits", "combine")
+_OF_THE_RULE = ("rule", "k", "metric", "splits", "combine", "threshold", "transform")
 Coordinates = dict[str, object]  # a cell's grid values, and as `rule_bandwidth` their parameters
 
 

@@ -16,9 +16,11 @@ from nnsim.config.nodes import Errors, Node
 from nnsim.errors import ConfigError
 from nnsim.formulas.evaluation import exactly
 from nnsim.formulas.syntax import FormulaError, parse
+from nnsim.model.costs import Balanced
+from nnsim.model.distributions.classes import ByClass
 from nnsim.model.distributions.etas.formula import FormulaEta
 from nnsim.model.distributions.functions import FormulaFunction, Function
-from nnsim.model.noise import NoiseByClass, NoiseFormula
+from nnsim.model.noise import NoiseFormula
 from nnsim.parameters import (
     OF_A_RULE,
     OF_THE_CELL,
@@ -141,6 +143,8 @@ def _item(
         return _functions(node, kind, key, variables)
     if isinstance(kind, Choice) and kind.role == "label_noise":
         return _label_noises(node, kind, key, variables)
+    if isinstance(kind, Choice) and kind.role == "costs":
+        return _costs(node, key)
     if isinstance(kind, Choice) and kind.role.endswith("sources"):
         return sources.read(node, key, kind.role == "sources", axis)
     if isinstance(kind, Choice):
@@ -243,16 +247,24 @@ def _label_noises(
         return distributions.formulas(node, key, _numbers, NoiseFormula, further)
     if not given or given.keys() & numerals.KEYS:
         return _item(node, Parameter(kind.number), key, OF_THE_CELL)
-    axes = _by_class(node, kind.number, key)
-    return [NoiseByClass(arguments=own) for own in distributions.combinations(node, key, axes)]
+    return _by_class(node, kind.number, key)
 
 
-def _by_class(node: Node, kind: Number, key: str) -> dict[str, list[Any]]:
+def _costs(node: Node, key: str) -> Sequence[Family]:
+    if node.text.strip().lower() == Balanced.registered_as:
+        return [Balanced()]
+    if not (isinstance(node.value, dict) and node.value):
+        raise node.wrong(key, "balanced, or each class's cost as in {0: 1, 1: 4}")
+    return _by_class(node, Number(1e-12, 1e12), key)
+
+
+def _by_class(node: Node, kind: Number, key: str) -> list[ByClass]:
     for name, item in node.value.items():
         if not re.fullmatch(r"0|[1-9][0-9]?", name):
             raise item.error(key, f"{shorten(name)} is no class; write as in {{0: 0.1, 1: 0.3}}")
     names = sorted(node.value, key=int)
-    return {j: _numbers(node.value[j], kind, f"{key}.{j}", OF_THE_CELL) for j in names}
+    axes = {j: _numbers(node.value[j], kind, f"{key}.{j}", OF_THE_CELL) for j in names}
+    return [ByClass(arguments=own) for own in distributions.combinations(node, key, axes)]
 
 
 def _families(node: Node, role: str, key: str, variables: tuple[str, ...] = ()) -> list[Family]:

@@ -121,15 +121,18 @@ def gap_estimate(problem: Problem, terms: Terms, risks: ExactRisks, distance: fl
     only_adds |= not problem.estimates_gap
     event = rare_event(problem, terms, risks, distance)
     estimate = _with_allowances(terms.means, problem, terms, distance, event, only_adds)
-    return estimate.within(-risks.excess.hi, 1 - risks.limit.lo)
+    return estimate.within(-risks.excess.hi, problem.class_loss.largest - risks.limit.lo)
 
 
 def excess_estimate(problem: Problem, terms: Terms, limits: Floats, distance: float) -> Estimate:
     """Where the same test points give both the gap and the limit."""
     is_seen = terms.mean_sizes.any() or limits.any()
-    event = 0 if is_seen else largest_term(problem, distance) / _points(problem, terms)
+    largest = problem.class_loss.largest * largest_term(problem, distance)
+    event = 0 if is_seen else largest / _points(problem, terms)
     excesses = terms.means + limits
-    return _with_allowances(excesses, problem, terms, distance, event, True).within(0, 1)
+    return _with_allowances(excesses, problem, terms, distance, event, True).within(
+        0, problem.class_loss.largest
+    )
 
 
 def _with_allowances(
@@ -147,12 +150,13 @@ def _with_allowances(
         rounding = _BALL_ROUNDING / math.sqrt(problem.labels_voting)
     lost = max(one.numerical_error(problem.m) for one in (eta.marginal, problem.marginal))
     rounding = max(rounding, lost / _root_k(problem))
-    unreached = max(_unreached(problem, values, distance), _narrow(problem, values, distance))
-    gap = abs(float(terms.means.mean()))
+    unit = problem.class_loss.largest  # the allowances are for a loss of at most 1
+    scaled, gap = values / unit, abs(float(terms.means.mean())) / unit
+    unreached = max(_unreached(problem, scaled, distance), _narrow(problem, scaled, distance))
     too_few = component_with_too_few(problem, problem.plan.estimate, len(values), gap)
-    unreached = max(unreached, _far_from_training(problem, values))
-    event = max(event, unreached, too_few)
-    estimate = mean_of(values, event, rounding, only_adds and not unreached)
+    unreached = max(unreached, _far_from_training(problem, scaled))
+    event = max(event, unit * unreached, unit * too_few)
+    estimate = mean_of(values, event, unit * rounding, only_adds and not unreached)
     # The bias that the finest rule leaves is about its own correction (Giles, 2008).
     last = exact(0.0) if terms.last_corrections is None else mean_of(terms.last_corrections)
     bias = max(last.lo, -last.hi)
@@ -172,7 +176,7 @@ def _keeps_digits(problem: Problem) -> bool:
     eta, d, vote = problem.eta, problem.d, problem.vote
     if not (problem.weighted_points and eta.marginal.density and problem.task.has_no_shift):
         return False
-    if vote and vote.is_majority and vote.k > MOST_EXACT:
+    if vote and (vote.factors or (vote.is_majority and vote.k > MOST_EXACT)):
         return False
     if not (design := WEIGHTED.design(problem)):
         return eta.geometry.singular_points(d) is not None
@@ -182,10 +186,11 @@ def _keeps_digits(problem: Problem) -> bool:
 
 def rare_event(problem: Problem, terms: Terms, risks: ExactRisks, distance: float) -> float:
     """How far one event would move the gap, if the run rests on few of them; otherwise 0."""
-    event = _rare_point(problem, terms, largest_term(problem, distance))
+    unit = problem.class_loss.largest
+    event = _rare_point(problem, terms, unit * largest_term(problem, distance))
     averaged = problem.rule.neighbor_count and not problem.eta.marginal.fixed_size
     if problem.plan.estimate.neighbors.shares_training_set and not averaged:
-        event = max(event, _rare_training_set(terms.means, 1 - 2 * risks.bayes.value))
+        event = max(event, _rare_training_set(terms.means, unit - 2 * risks.bayes.value))
     return event
 
 
@@ -342,7 +347,10 @@ def _rare_training_set(gaps: Floats, largest: float) -> float:
 
 
 def largest_term(problem: Problem, distance: float) -> float:
-    """Roughly, the most that one test point adds, given the mean distance to a first neighbour."""
+    """Roughly, the most that one test point adds, as a share of the largest loss.
+
+    `distance` is the mean distance to a first neighbour.
+    """
     eta, rule = problem.eta, problem.rule
     largest = eta.geometry.largest_change(problem.d) if problem.is_textbook else 1.0
     if not (problem.estimates_gap and problem.task.has_one_labelling):

@@ -58,7 +58,7 @@ def run(
 
 def sample_at(tests: TestPoints, problem: Problem, streams: Streams) -> Sample:
     points = Points(tests.points.x, tests.spare, tests.labels)
-    return Sample(streams, problem.marginal, points, wants_shares=problem.needs_vote_shares)
+    return Sample(streams, problem.marginal, points, wants_shares=problem.wants_shares)
 
 
 def answer(

@@ -108,12 +108,31 @@ class Problem:
     @cached_property
     def is_textbook(self) -> bool:
         """Whether it counts mistakes on the very population that it trains on."""
-        return self.has_limits and self.task.has_no_shift
+        return self.has_limits and self.task.has_no_shift and self.task.loss == ZERO_ONE
 
     @property
     def has_limits(self) -> bool:
         """Whether a vote's risk has a limit that nnsim knows."""
-        return self.task.loss == ZERO_ONE and not self.task.why_no_limit
+        return bool(self.vote_factors) and not self.task.why_no_limit
+
+    @cached_property
+    def vote_factors(self) -> tuple[float, ...] | None:
+        return None if self.is_regression else self.class_loss.vote_factors(self.eta.class_count)
+
+    @property
+    def wants_shares(self) -> bool:
+        """For the measures, or so that a rule that needs every point can heed the loss."""
+        return self.needs_vote_shares or self.heeds_loss_by_shares
+
+    @property
+    def heeds_loss_by_shares(self) -> bool:
+        """Otherwise such a rule's own answers stand."""
+        if self.is_regression or isinstance(self.rule, NeighborRule):
+            return False
+        return len(set(self.vote_factors or ())) != 1 and not self.rule.why_no_shares()
+
+    def with_loss(self, vote: Vote | None) -> Vote | None:
+        return vote and replace(vote, factors=self.vote_factors or ())
 
     @property
     def shares_a_search_for_folds(self) -> bool:
@@ -128,10 +147,11 @@ class Problem:
         is_inside = self.task.has_no_shift or self.eta.marginal.on_cube(self.d)
         return not (is_inside and all(marginal.density for marginal in self.task.marginals))
 
-    @property
+    @cached_property
     def vote(self) -> Vote | None:
         """Given if the rule has a limit, and a gap to it."""
-        return self.rule.vote if self.parts.number == 1 and self.has_limits else None
+        has_limit = self.parts.number == 1 and self.has_limits
+        return self.with_loss(self.rule.vote) if has_limit else None
 
     @property
     def estimates_gap(self) -> bool:

@@ -115,7 +115,7 @@ def _variance(problem: Problem, rival: Pass, ours: Pass) -> float:
     is_smooth, variance = problem.eta.geometry.steepest_slope(d) is not None, 6.0
     if rival[:3] == BY_CHANGES[:3]:
         variance = (0.4 if is_smooth else 1.5) if marginal.density else 4
-        is_majority = problem.vote and problem.vote.is_majority
+        is_majority = problem.vote and problem.vote.is_binomial
         if is_majority and is_smooth and marginal.density and d <= 2:  # its doubt is in a band
             variance *= min(_BROAD_VOTE / problem.labels_voting, 1)
     elif rival[:3] == BY_BALLS[:3]:

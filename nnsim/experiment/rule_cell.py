@@ -14,7 +14,7 @@ from nnsim.model.distributions.designs import PointMass
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.marginals import Marginal
 from nnsim.model.distributions.moved import Moved, with_marginal
-from nnsim.model.loss import ZERO_ONE, Loss
+from nnsim.model.loss import Loss
 from nnsim.model.noise import LabelNoise
 from nnsim.model.rules.rule import Rule
 from nnsim.model.sources import Sources, training_sources
@@ -100,9 +100,9 @@ class RuleCell(FamilyCell, ABC):
     def noise_of_labels(self) -> LabelNoise:
         return 0.0
 
-    @property
-    def loss(self) -> Loss:
-        return ZERO_ONE
+    @abstractmethod
+    def loss_on(self, test: Distribution) -> Loss:
+        """May raise KeyFault."""
 
     def __post_init__(self) -> None:
         self._keep_as_given()
@@ -113,6 +113,7 @@ class RuleCell(FamilyCell, ABC):
             return
         marginal, d = self.task.training.population.marginal, self.d
         rule = self.rule.for_data(self.truth.target, marginal.dimension(d) or d)
+        rule = rule.for_loss(self.task.loss)
         rule = rule.for_sources(tuple((one.name, one.m) for one in self.task.sources))
         object.__setattr__(self, "rule", rule.for_sample(marginal, d, self.m // self.splits))
 
@@ -136,7 +137,8 @@ class RuleCell(FamilyCell, ABC):
             sources = training_sources(
                 truth, self.noise_of_labels, self.sources, self.design, d, self.m
             )
-            task = Task(d, sources, self._test_population(), self.loss)
+            test = self._test_population()
+            task = Task(d, sources, test, self.loss_on(test))
         except KeyFault as fault:
             return fault
         for population in (truth, *task.populations):

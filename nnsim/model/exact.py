@@ -19,6 +19,7 @@ from nnsim.model.loss import ZERO_ONE, ClassLoss
 from nnsim.model.rules.votes import Vote
 from nnsim.model.source import Source
 from nnsim.stats.intervals import Estimate, Z, exact, mean_of
+from nnsim.stats.streams import fixed
 
 _FINEST_ERROR = 1e-5
 _USUAL_SPREAD = 0.1  # of the Bayes risk at one point
@@ -49,9 +50,9 @@ def exact_risks(
     bayes, limit = risk_batches(eta.theory.with_random_class_sizes(), d, vote, labels, effort, loss)
     if len(bayes) == 1:
         return ExactRisks(*(exact(float(value[0])) for value in (bayes, limit, limit - bayes)))
-    if vote and isinstance(labels, Source):
+    if vote and _is_unusual(labels, loss):
         least, eta = exact_risks(eta, d, None, 0.0, effort, loss).bayes, _with_labels(eta, labels)
-        excess = mean_of(limit - bayes, 1 / (_batch_size(eta, d) * effort * BATCHES))
+        excess = mean_of(limit - bayes, loss.largest / (_batch_size(eta, d) * effort * BATCHES))
         return ExactRisks(least, least.plus(excess), excess)
     # Sobol batches can agree by chance; one point's move within its stratum is an event.
     size = _batch_size(eta, d) * effort
@@ -59,19 +60,34 @@ def exact_risks(
     change = eta.marginal.largest_weighted_risk
     if eta.lipschitz is not None:
         change = min(change, eta.lipschitz * stratum)
-    event = change / (size * BATCHES)
+    event = loss.largest * change / (size * BATCHES)
     return ExactRisks(*(mean_of(means, event) for means in (bayes, limit, limit - bayes)))
 
 
+def _is_unusual(labels: Source | float, loss: ClassLoss) -> bool:
+    """Closed forms assume the 0-1 loss and true labels, and nodes may swap the classes."""
+    return isinstance(labels, Source) or loss != ZERO_ONE
+
+
+def is_refined(eta: Distribution, labels: Source | float, loss: ClassLoss) -> bool:
+    """Whether sampled risks follow the run's own error."""
+    return eta.theory.refines_exact_risks or _is_unusual(labels, loss)
+
+
 def effort_for(
-    eta: Distribution, d: int, vote: Vote | None, labels: Source | float, se: float
+    eta: Distribution,
+    d: int,
+    vote: Vote | None,
+    labels: Source | float,
+    se: float,
+    loss: ClassLoss = ZERO_ONE,
 ) -> int:
     """The least at which sampled risks have under a third of this standard error, or 10^-5."""
     effort, wanted = 1, se / 3 if se > 3 * _FINEST_ERROR else _FINEST_ERROR
     truth, eta = eta, _with_labels(eta, labels) if vote else eta
     numbers = BATCHES * _batch_size(eta, d) * (_coordinates_needed(eta, d) + eta.class_count)
-    while eta.theory.refines_exact_risks and 2 * effort * numbers <= _MOST_NUMBERS:
-        risks = exact_risks(truth, d, vote, labels, effort)
+    while is_refined(eta, labels, loss) and 2 * effort * numbers <= _MOST_NUMBERS:
+        risks = exact_risks(truth, d, vote, labels, effort, loss)
         limit_takes_more = not vote or effort * _batch_size(eta, d) < vote.most_limit_points
         error = max(part.se for part in risks) if limit_takes_more else risks.bayes.se
         if error <= wanted:
@@ -104,14 +120,15 @@ def risk_batches(
     loss: ClassLoss = ZERO_ONE,
 ) -> tuple[Floats, Floats]:
     """The Bayes risk and the limit: one number each, or each batch's mean if they are sampled."""
-    if vote and isinstance(labels, Source):
+    if vote and _is_unusual(labels, loss):
         least = risk_batches(eta, d, None, 0.0, effort, loss)[0]
-        above = _limit_excesses(eta, d, vote, labels, effort, loss)
+        source = labels if isinstance(labels, Source) else Source(eta, 0, labels)
+        above = _limit_excesses(eta, d, vote, source, effort, loss)
         return least + 0 * above, least + above
     noise = 0.0 if isinstance(labels, Source) else labels
     if "marginal" in eta.config_keys:
         eta = replace(eta, marginal=eta.marginal.of_first(eta.coordinates_read or d))
-    is_usual = loss == ZERO_ONE  # closed forms assume it, and nodes may swap the classes
+    is_usual = loss == ZERO_ONE or isinstance(eta.marginal, PointMass)
     closed = eta.theory.closed_form() if eta.marginal.is_uniform and is_usual else None
     if closed and (vote is None or (vote.copies_one_label and not noise)):
         return np.array([closed[0]]), np.array([closed[1 if vote else 0]])
@@ -138,7 +155,7 @@ def _with_labels(eta: Distribution, labels: Source | float) -> Distribution:
 def _limit_excesses(
     eta: Distribution, d: int, vote: Vote, labels: Source, effort: int, loss: ClassLoss
 ) -> Floats:
-    """The limit less the Bayes risk, by batch, where the training labels are not eta's."""
+    """The limit less the Bayes risk, by batch, for any training labels and loss."""
     both, target, marginal = _with_labels(eta, labels), eta.target, eta.marginal
     size, count, excesses = _batch_size(both, d), BATCHES, []
     if isinstance(marginal, PointMass) and vote.has_exact_limit:
@@ -153,6 +170,19 @@ def _limit_excesses(
             total, weight = total + (above * weights).sum(), weight + weights.sum()
         excesses.append(total / weight)
     return np.array(excesses)
+
+
+def class_shares_by_batch(eta: Distribution, d: int) -> Floats:
+    """Independent estimates of the priors, by (batch, class)."""
+    if eta.has_known_mean:
+        batches = _sampled_nodes(eta, d, 1)
+    else:
+        drawn = (
+            eta.marginal.training_sets(fixed("priors", n), 1, batch_size(d), d)
+            for n in range(BATCHES)
+        )
+        batches = [Nodes(eta.label_means(points), np.ones(len(points.x))) for points in drawn]
+    return np.array([np.average(eta.target.probabilities(v), 0, weights) for v, weights in batches])
 
 
 @lru_cache(maxsize=8)

@@ -8,12 +8,11 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.errors import ConfigError, KeyFault, NnsimError, RunError
 from nnsim.model.distributions import probing
+from nnsim.model.distributions.classes import ByClass
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.formula_family import FormulaFamily
 from nnsim.model.distributions.moved import Moved, most_read
 from nnsim.model.distributions.surfaces import Surface
-from nnsim.parameters import spell
-from nnsim.registry import OpenFamily
 from nnsim.search.points import Points
 from nnsim.stats.checks import ROUNDING
 from nnsim.stats.streams import fixed
@@ -26,16 +25,6 @@ def replaced(probabilities: Floats, rates: Floats) -> Floats:
     lost = probabilities * rates
     gained = (lost.sum(axis=-1, keepdims=True) - lost) / (lost.shape[-1] - 1)
     return np.asarray(probabilities - lost + gained)
-
-
-@dataclass(frozen=True, kw_only=True)
-class NoiseByClass(OpenFamily):
-    """Its parameters are named by the true class. One that is left out keeps its labels."""
-
-    registered_as = "by class"
-
-    def __str__(self) -> str:
-        return f"{{{', '.join(f'{j}: {spell(rate)}' for j, rate in self.arguments)}}}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +44,7 @@ class NoiseFormula(FormulaFamily):
         return found.clip(0, 1)
 
 
-LabelNoise = float | NoiseByClass | NoiseFormula
+LabelNoise = float | ByClass | NoiseFormula
 
 
 def applied(
@@ -63,12 +52,8 @@ def applied(
 ) -> tuple[Distribution, Rates]:
     """Noise that depends on the point makes a new population. Any other stays a set of rates."""
     count = population.class_count
-    if isinstance(noise, NoiseByClass):
-        if (last := max(map(int, noise.parameters))) >= count:
-            raise KeyFault(
-                "label_noise", f"names class {last}, but the classes are 0 to {count - 1}"
-            )
-        rates = tuple(float(noise.parameters.get(str(j), 0)) for j in range(count))
+    if isinstance(noise, ByClass):
+        rates = noise.values("label_noise", count, default=0.0)
     elif isinstance(noise, NoiseFormula):
         noise = noise.beside(truth)
         if noise.truth and (truth.class_count > 2 or not truth.has_known_mean):

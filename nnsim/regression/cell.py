@@ -45,8 +45,7 @@ class RegressionCell(RuleCell):
             return self.f
         return Regression(f=self.f, noise=self.noise, marginal=self.marginal)
 
-    @property
-    def loss(self) -> Loss:
+    def loss_on(self, test: Distribution) -> Loss:
         return SQUARED
 
     @cached_property

@@ -8,9 +8,11 @@ from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Plan
 from nnsim.experiment.eta_cell import EtaCell
 from nnsim.experiment.rule_cell import RuleCell
-from nnsim.model.distributions.classes import TWO_CLASSES
+from nnsim.model.costs import Balanced, loss_for
+from nnsim.model.distributions.classes import TWO_CLASSES, ByClass
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.exact import ExactRisks, exact_risks
+from nnsim.model.loss import ZERO_ONE, Loss
 from nnsim.model.measures import Measure
 from nnsim.model.noise import LabelNoise
 from nnsim.model.rules.parts import Parts
@@ -27,6 +29,8 @@ class RiskCell(RuleCell, EtaCell):
 
     combine: str = "vote"
     label_noise: LabelNoise
+    costs: ByClass | Balanced | None = None
+    threshold: float | None = None
     train_error: bool
     measures: tuple[Measure, ...] | None
     rank_by: str = "risk"
@@ -41,6 +45,9 @@ class RiskCell(RuleCell, EtaCell):
     @property
     def noise_of_labels(self) -> LabelNoise:
         return self.label_noise
+
+    def loss_on(self, test: Distribution) -> Loss:
+        return loss_for(self.costs, self.threshold, test, self.d)
 
     def __post_init__(self) -> None:
         if self.splits == 1:
@@ -104,6 +111,8 @@ class RiskCell(RuleCell, EtaCell):
         for key, name in needing + [("combine", "average")] * (self.combine == "average"):
             if (key == "combine" or self.splits == 1) and (reason := self.rule.why_no_shares()):
                 return key, f"{name} needs vote shares or probabilities, but {reason}"
+        if self.threshold is not None and (reason := self.rule.why_no_shares()):
+            return "threshold", f"needs vote shares or probabilities, but {reason}"
         if any(one.needs_two_sets and self.tuned_by in one.columns for one in self.measures or ()):
             return "rank_by", f"cross-validation on one training set cannot measure {self.rank_by}"
         if self.train_error:
@@ -125,13 +134,17 @@ class RiskCell(RuleCell, EtaCell):
     def has_limit(self) -> bool:
         return self.vote is not None
 
+    @property
+    def is_as_the_bounds_assume(self) -> bool:
+        return self.is_tested_as_trained and self.task.loss == ZERO_ONE
+
     @cached_property
     def _meets_assumptions(self) -> bool:
         """Of the bounds: plain Euclidean k-NN on the cube, true labels and a Lipschitz eta."""
         metric = self.rule.distance_metric
         if not (self.vote and self.rule.is_plain_majority and metric and metric.order == 2):
             return False
-        if not self.is_tested_as_trained or self.eta.lipschitz is None:
+        if not self.is_as_the_bounds_assume or self.eta.lipschitz is None:
             return False
         return self.eta.marginal.on_cube(self.d)
 
@@ -189,6 +202,7 @@ class RiskCell(RuleCell, EtaCell):
         traits["combine"] = None if self.combine == "vote" else self.combine
         traits["label_noise"] = given["label_noise"] or None
         traits["class_sizes"] = "fixed" if given.get("class_sizes") == "fixed" else None
+        traits |= {key: given[key] for key in ("costs", "threshold")}
         return traits | self.task_traits()
 
     def parameter_columns(self, m: int | None) -> dict[str, object]:
@@ -205,5 +219,7 @@ class RiskCell(RuleCell, EtaCell):
             "c": self.c,
             "engine": self.engine_used,
             "label_noise": None if isinstance(self.label_noise, Family) else self.label_noise,
+            "costs": self.costs and str(self.as_given()["costs"]),
+            "threshold": self.threshold,
             "combine": self.combine if self.splits > 1 or "splits" in self.dependents else None,
         }

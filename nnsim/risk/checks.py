@@ -47,10 +47,11 @@ def checks(measured: Measured) -> Iterator[Check]:
         "the exact limit to agree with its mean over the test points",
         abs(float(rows.control.mean()) - base.value),
         0.0,
-        hoeffding(0.5 if _plain(cell) else 1, measured.test_count) + SOBOL_ERRORS * base.se,
+        hoeffding(0.5 if _plain(cell) else measured.unit, measured.test_count)
+        + SOBOL_ERRORS * base.se,
     )
     vote = cell.vote
-    if vote and cell.is_tested_as_trained and (bound := vote.limit_bound(bayes.value)):
+    if vote and cell.is_as_the_bounds_assume and (bound := vote.limit_bound(bayes.value)):
         formula, most = bound
         allowance = ROUNDING + SOBOL_ERRORS * excess.se
         yield Check("limit_bound", f"limit <= {formula}", limit.value, most, allowance)
@@ -74,7 +75,9 @@ def checks(measured: Measured) -> Iterator[Check]:
 
 def _plain(cell: RiskCell) -> bool:
     """With two classes and true labels, a point's risk in the limit has a narrow range."""
-    return cell.eta.target == TWO_CLASSES and cell.is_tested_as_trained and cell.problem.is_textbook
+    return (
+        cell.eta.target == TWO_CLASSES and cell.is_as_the_bounds_assume and cell.problem.is_textbook
+    )
 
 
 def direct_agrees(measured: Measured) -> Check:
@@ -101,6 +104,7 @@ def direct_agrees(measured: Measured) -> Check:
         event = swayed / count
     # Plain terms of one sign can only fall short. If the estimate does, its interval must say so.
     has_one_sign = measured.unweighted_is_excess or measured.rows.unweighted_gap.min() > 0
+    event *= measured.unit
     if apart < 0 and has_one_sign and count >= _ENOUGH_REPLICATES and difference.se:
         event = min(event, _SHORTFALL * measured.gap.spread)
     return Check(
@@ -157,7 +161,7 @@ def above_bayes(measured: Measured) -> Check:
     """True at each test point; what is left is the control's error, whose terms span little."""
     bayes, _, excess = measured.exact_risks
     allowance = (
-        hoeffding(1 / 8 if _plain(measured.cell) else 1, measured.test_count)
+        hoeffding(1 / 8 if _plain(measured.cell) else measured.unit, measured.test_count)
         + SOBOL_ERRORS * excess.se
     )
     risk = measured.unweighted_risk

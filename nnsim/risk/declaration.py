@@ -166,6 +166,8 @@ DECLARATION = Description(
         Column("combine", Role.IDENTITY, Kind.TEXT, only_if_used=True),
         Column("test_point", Role.IDENTITY, only_if_used=True),
         *TASK_COLUMNS,
+        Column("costs", Role.IDENTITY, Kind.TEXT, only_if_used=True),
+        Column("threshold", Role.IDENTITY, only_if_used=True),
     ),
     tables=(
         SUMMARY,
@@ -189,6 +191,8 @@ DECLARATION = Description(
         Trait("class_sizes", is_family=True, usual="random", shown_with="eta"),
         Trait("label_noise", name="noise", usual="noise=0", axis_label="label noise"),
         *TASK_TRAITS,
+        Trait("costs"),
+        Trait("threshold", axis_label="threshold"),
         C_TRAIT,
         D_TRAIT,
     ),

@@ -19,7 +19,7 @@ from nnsim.estimation.allowance import (
 from nnsim.estimation.labels.averaged import AVERAGED, is_exact
 from nnsim.estimation.passes import estimator_of
 from nnsim.estimation.problem import LARGE_K
-from nnsim.model.exact import ExactRisks, effort_for, exact_risks, with_numerical_error
+from nnsim.model.exact import ExactRisks, effort_for, exact_risks, is_refined, with_numerical_error
 from nnsim.model.measures import BalancedError, Measure
 from nnsim.model.rules.votes import Vote
 from nnsim.model.source import Source
@@ -29,6 +29,7 @@ from nnsim.risk.replicate import Row
 from nnsim.stats.intervals import Estimate, Z, mean_of
 
 _FEW_EVENTS = 25
+_IN_UNITS_OF_COST = {"risk", "bayes_risk", "excess_risk", "asymptotic_risk", "gap"}
 _MOST_K_INTEGRATED = 1000  # past it, the band in which votes err may slip between quadrature nodes
 
 
@@ -109,6 +110,11 @@ class Measured:
         return {j: rate for j, (rate, _) in self._class_errors_and_events.items()}
 
     @property
+    def unit(self) -> float:
+        """The largest loss."""
+        return self.cell.problem.class_loss.largest
+
+    @property
     def replicates(self) -> int:
         return len(self.rows.gap)
 
@@ -120,14 +126,15 @@ class Measured:
     def effort(self) -> int:
         """Of a sampled Bayes risk and limit: enough that their errors add little to the risk's."""
         cell = self.cell
-        (eta, d), labels = cell.without_zero_coordinates, cell.limit_labels
-        if (
-            not (eta.theory.refines_exact_risks or isinstance(labels, Source))
-            or self.replicates == 1
-        ):
+        (eta, d), labels, loss = (
+            cell.without_zero_coordinates,
+            cell.limit_labels,
+            cell.problem.class_loss,
+        )
+        if not (eta.has_known_mean and is_refined(eta, labels, loss)) or self.replicates == 1:
             return 1
         se = mean_of(self.excesses if self.samples_limit else self.rows.gap).se
-        return effort_for(eta, d, None if self.samples_limit else cell.vote, labels, se)
+        return effort_for(eta, d, None if self.samples_limit else cell.vote, labels, se, loss)
 
     @cached_property
     def samples_limit(self) -> bool:
@@ -135,8 +142,8 @@ class Measured:
         cell, problem, k = self.cell, self.cell.problem, self.cell.k or 0
         if not (problem.plan.weighted and problem.estimates_gap) or k == 1:
             return False
-        is_shifted = isinstance(cell.limit_labels, Source) or not cell.task.has_no_shift
-        if is_shifted and k > LARGE_K and np.isfinite(self.rows.limit_excess).all():
+        is_unusual = isinstance(cell.limit_labels, Source) or not problem.is_textbook
+        if is_unusual and k > LARGE_K and np.isfinite(self.rows.limit_excess).all():
             # They aim at the Bayes boundary, and the votes may be in doubt at another.
             known = cell.exact_risks.excess
             if known.se:
@@ -175,7 +182,7 @@ class Measured:
     def excess(self) -> Estimate:
         if not self.samples_limit:
             known = self.start.excess
-            return self._with_numerical_error(known.plus(self.rise), known).within(0, 1)
+            return self._with_numerical_error(known.plus(self.rise), known).within(0, self.unit)
         return excess_estimate(
             self.cell.problem, self.terms, self.rows.limit_excess, self.distance.value
         )
@@ -184,7 +191,7 @@ class Measured:
         eta, vote = self.cell.task.test, self.cell.vote
         if eta.marginal.is_uniform and eta.theory.closed_form() and not (vote and vote.k > 1):
             return estimate
-        error = eta.marginal.quadrature_error + self.cell.rule.limit_error
+        error = eta.marginal.quadrature_error + self.cell.rule.limit_error * self.unit
         return with_numerical_error(estimate, known, error)
 
     def _exact_risks(self, vote: Vote | None) -> ExactRisks:
@@ -234,7 +241,9 @@ class Measured:
     @cached_property
     def limit(self) -> Estimate:
         """As it is reported. The rows are measured from that of the vote at this m."""
-        return self._exact_risks(self.cell.vote and self.cell.rule.limit_vote).limit
+        return self._exact_risks(
+            self.cell.vote and self.cell.problem.with_loss(self.cell.rule.limit_vote)
+        ).limit
 
     @property
     def gaps(self) -> Floats:
@@ -273,7 +282,7 @@ class Measured:
         risk = self._with_numerical_error(risk, bayes if self.samples_limit else limit)
         if risk.se > 0:  # adding a tiny gap to the limit rounds its interval away
             risk = risk._replace(lo=math.nextafter(risk.lo, 0), hi=math.nextafter(risk.hi, 1))
-        return risk.within(max(self.exact_risks.bayes.lo, 0), 1)
+        return risk.within(max(self.exact_risks.bayes.lo, 0), self.unit)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -283,7 +292,9 @@ class Measured:
             "risk": self.risk,
             "bayes_risk": known.bayes,
             "excess_risk": self.excess,
-            "test_error": mean_of(rows.test_error, max(1 / self.test_count, self._odd_set)),
+            "test_error": mean_of(
+                rows.test_error, self.unit * max(1 / self.test_count, self._odd_set)
+            ),
         }
         if not cell.eta.has_known_mean:
             del estimates["bayes_risk"], estimates["excess_risk"]
@@ -310,7 +321,13 @@ class Measured:
             certain = cell.k == 1 and cell.rule.vote and cell.splits == 1 and not may_repeat
             retested = cell.test_points if cell.point is not None else cell.problem.test_points
             retested = self.replicates * min(cell.m, retested)
-            estimates["train_error"] = mean_of(rows.train_error, 0 if certain else 1 / retested)
+            estimates["train_error"] = mean_of(
+                rows.train_error, 0 if certain else self.unit / retested
+            )
+        if error := getattr(cell.problem.class_loss, "relative_error", 0):
+            for name in estimates.keys() & _IN_UNITS_OF_COST:
+                se = error * abs(estimates[name].value)
+                estimates[name] = estimates[name].plus(Estimate(0.0, se, -Z * se, Z * se))
         return estimates
 
 

@@ -55,6 +55,8 @@ class Risk(Experiment[RiskCell]):
         "combine": Parameter(Word(("vote", "average")), "vote"),
         "class_sizes": Parameter(Word(("random", "fixed")), "random"),
         "label_noise": Parameter(Choice("label_noise", number=Number(0, 1)), 0),
+        "costs": Parameter(Choice("costs"), None),
+        "threshold": Parameter(Number(0, 1, below=True), None),
         "sources": Parameter(Choice("sources"), None),
     }
     settings: ClassVar = {
@@ -210,6 +212,9 @@ class Risk(Experiment[RiskCell]):
     def cautions(self, cells: Sequence[RiskCell], effort: Effort) -> Iterator[str]:
         for cell in (cell for cell in cells if cell.why_no_limit and cell.eta.has_known_mean):
             yield f"{cell.curve} has no limit or gap: {cell.why_no_limit}"
+            break
+        for cell in (cell for cell in cells if cell.costs and cell.rule.why_no_shares()):
+            yield f"{cell.rule.why_no_shares()}, so it is charged the costs but cannot heed them"
             break
         if not effort.precision or effort.precision.column not in ("risk", "excess_risk"):
             return

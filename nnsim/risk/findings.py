@@ -59,6 +59,11 @@ def _answer(summary: pd.DataFrame) -> str:
     last = summary[summary["m"] == m]
     rules = "1-NN" if is_about_1nn(summary) else "the rule"
     rules = "the rules" if last["rule"].nunique() > 1 else rules
+    if "costs" in last and last["costs"].notna().any():
+        costs, least = (span(last[c].min(), last[c].max(), ".3g") for c in ("risk", "bayes_risk"))
+        text = f"With {_points(m)} training points, the expected cost is {costs}."
+        known = last["bayes_risk"].notna().any()
+        return f"{text} No rule can do better than {least}, the Bayes risk." if known else text
     risks, best = (span(last[c].min(), last[c].max(), ".1%") for c in ("risk", "bayes_risk"))
     verb = "mislabel" if rules == "the rules" else "mislabels"
     text = f"With {_points(m)} training points, {rules} {verb} {risks} of new points"

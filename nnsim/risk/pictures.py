@@ -9,12 +9,13 @@ import pandas as pd
 
 from nnsim.arrays import Floats, Ints
 from nnsim.errors import NnsimError
-from nnsim.estimation.loop import answer_at
+from nnsim.estimation.loop import answer_at, sample_at
 from nnsim.estimation.problem import Problem
+from nnsim.estimation.stages import TestPoints
 from nnsim.estimation.test_points.kinds import PLAIN
 from nnsim.estimation.validation import as_drawn
 from nnsim.experiment import tidy
-from nnsim.model.sample import Sample, TrainingSequence
+from nnsim.model.sample import TrainingSequence
 from nnsim.risk.bounds import boxes_per_side
 from nnsim.risk.cell import RiskCell
 from nnsim.risk.declaration import DECLARATION
@@ -129,7 +130,8 @@ def _regions(cell: RiskCell, problem: Problem, streams: Streams, half: float) ->
     """Each row of pixels, as runs of one prediction."""
     mesh, pixel = _mesh(half, _REGION_SIDE), half / _REGION_SIDE
     parts = np.array_split(mesh, 1 + cell.eta.class_count // 5)  # so that memory does not grow
-    samples = (Sample(streams, cell.training_marginal, Points(x, np.zeros(len(x)))) for x in parts)
+    tests = (TestPoints.at(Points(x, np.zeros(len(x)))) for x in parts)
+    samples = (sample_at(one, problem, streams) for one in tests)
     answers = (answer_at(problem, as_drawn(problem), one) for one in samples)
     votes = np.concatenate([np.asarray(one.predicted, int) for one in answers])
     starts = np.flatnonzero((np.diff(votes, prepend=-1) != 0) | (mesh[:, 0] == mesh[0, 0]))

@@ -17,6 +17,7 @@ from nnsim.estimation.stages import Pass
 from nnsim.estimation.test_points.kinds import subsample
 from nnsim.estimation.validation import held_out_answers
 from nnsim.model.distributions.classes import wins
+from nnsim.model.loss import ZERO_ONE
 from nnsim.model.measures import Prediction
 from nnsim.model.sample import Sample
 from nnsim.risk.cell import RiskCell
@@ -165,6 +166,9 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
     control = loss.bayes_risk(target, truth)
     # A test label is right or wrong, with at most the variance of its likeliest class.
     wrong = np.minimum(target.bayes_risk(truth), 0.5)
+    variances = (
+        wrong * (1 - wrong) if loss == ZERO_ONE else np.minimum(wrong, 0.25) * loss.largest**2
+    )
     if answers.gap is not None and answers.limit is not None:
         terms, control = answers.gap, control + answers.limit
     else:
@@ -176,8 +180,8 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
         "plain_gap": terms[0].sum() / count,
         "control": control.sum() / count,
         "test_error": np.sum(losses + answers.correction) / count,
-        "label_variance": ((wrong * (1 - wrong)).sum() + answers.label_variance) / count**2,
-        "label_step": max(answers.label_step, 1) / count,
+        "label_variance": (variances.sum() + answers.label_variance) / count**2,
+        "label_step": max(answers.label_step, loss.largest) / count,
         "k_chosen": answers.k_chosen,
         "largest_coordinate": 1.0 if eta.marginal.coordinate_law else np.abs(sample.test.x).max(),
     }
@@ -189,7 +193,7 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
     if problem.train_error:
         retested = answers.predicted[count:]
         own = problem.source.labels(sample.training().read(len(retested)))
-        numbers["train_error"] = np.count_nonzero(retested != own) / len(own)
+        numbers["train_error"] = loss.risk(target, *map(target.one_hot, (own, retested))).mean()
     if problem.folds:
         numbers["drawn_excess"] = _drawn_regrets(problem, outcome).mean()
     return numbers

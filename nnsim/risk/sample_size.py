@@ -64,7 +64,7 @@ def _crossings(curve: Sequence[Measured]) -> dict[float, Crossing]:
     estimates = [point.estimates[quantity] for point in curve]
     curves = plausible_curves(estimates, [point.rows.gap for point in curve])
     # With too few points a rule can only guess.
-    guessing = 1 - 1 / first.cell.eta.class_count
+    guessing = first.unit * (1 - 1 / first.cell.eta.class_count)
     ceiling = max(guessing - (first.risk.value - estimates[0].value), 1e-300)
     shape = Shape(ceiling, predicted_slope(first.cell, quantity))
     ms = [point.cell.m for point in curve]

@@ -79,7 +79,7 @@ def _summary(point: Measured) -> tidy.Line:
         line["packing_term"] = point.packing_term
         line["packing_bound"] = point.exact_risks.limit.value + point.packing_term
     vote = point.cell.vote
-    if vote and vote.copies_one_label and point.cell.is_tested_as_trained:
+    if vote and vote.copies_one_label and point.cell.is_as_the_bounds_assume:
         bayes = point.exact_risks.bayes.value
         line["cover_hart_bound"] = cover_hart_bound(bayes, point.cell.eta.class_count)
     if point.knn_bound_applies:

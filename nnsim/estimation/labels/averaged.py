@@ -18,6 +18,7 @@ from nnsim.estimation.problem import LARGE_K, Problem
 from nnsim.estimation.stages import Answers, Found, LabelStage, Pass, Totals
 from nnsim.estimation.test_points.kinds import PLAIN, WEIGHTED
 from nnsim.estimation.test_points.proposal import Proposal
+from nnsim.model.loss import ZERO_ONE, ClassLoss
 from nnsim.model.rules.limits import binomial_majority
 from nnsim.model.rules.votes import Vote
 from nnsim.model.sample import Sample
@@ -29,13 +30,13 @@ _CORRECTED = 1 / 16  # of the test points, at which a larger one's is computed e
 
 def is_exact(vote: Vote) -> bool:
     """Whether `risk_change` averages every label out, and so needs no random numbers."""
-    return vote.k == 1 or (vote.is_majority and vote.k <= MOST_EXACT)
+    return vote.k == 1 or (vote.is_binomial and vote.k <= MOST_EXACT)
 
 
 def plain_sets(problem: Problem) -> int:
     """Coordinate sets: more where the search costs more, so that they never take most time."""
     eta, vote = problem.eta, problem.vote
-    is_cheap = vote and vote.is_majority and vote.k <= LARGE_K
+    is_cheap = vote and vote.is_binomial and vote.k <= LARGE_K
     is_iid = problem.task.has_no_shift and eta.marginal.coordinate_law
     if not (is_cheap and eta.coordinates_read and is_iid):
         return 1
@@ -58,7 +59,11 @@ def _coordinate_sets(problem: Problem, stages: Pass) -> int:
 
 def _draws(vote: Vote, stages: Pass) -> int:
     """With many neighbours, drawing their labels again is cheap beside finding them."""
-    return 3 if stages.points.is_weighted and not vote.is_majority and vote.k > 8 else 1
+    return (
+        3
+        if stages.points.is_weighted and not (vote.is_majority or is_exact(vote)) and vote.k > 8
+        else 1
+    )
 
 
 class Averaged(LabelStage):
@@ -72,7 +77,7 @@ class Averaged(LabelStage):
         return None if problem.vote else "weights that depend on rank alone, and no splits"
 
     def add(self, problem: Problem, stages: Pass, found: Found, rng: np.random.Generator) -> Totals:
-        eta, vote, source = problem.eta, problem.vote, problem.source
+        eta, vote, source, loss = problem.eta, problem.vote, problem.source, problem.class_loss
         assert isinstance(found, Neighbors)
         assert vote
         if found.sample.only_predictions:
@@ -86,15 +91,16 @@ class Averaged(LabelStage):
             done, own = sum(map(len, owns)), means.at_test_point[0]
             block = None if shifted is None else shifted[:, done : done + len(own)]
             gaps.append(
-                sum(risk_change(vote, means, source, rng, block) for _ in range(draws)) / draws
+                sum(risk_change(vote, means, source, rng, block, loss) for _ in range(draws))
+                / draws
             )
             owns.append(own)
         totals, own = {"gap": np.hstack(gaps).T}, np.concatenate(owns)
         truth = own if shifted is None else shifted[0]
         is_checked = stages.points == PLAIN and is_exact(vote)
         if vote.has_exact_limit and (stages.points.is_weighted or is_checked):
-            limit = eta.target.risk(truth, vote.limit_prediction(source.noisy(own)))
-            totals["limit"] = limit - eta.target.bayes_risk(truth)
+            limit = loss.risk(eta.target, truth, vote.limit_prediction(source.noisy(own)))
+            totals["limit"] = limit - loss.bayes_risk(eta.target, truth)
         if is_checked:
             totals |= _for_the_checks(problem, found, truth, sets)
         return totals
@@ -135,10 +141,11 @@ def _for_the_checks(problem: Problem, found: Neighbors, truth: Floats, sets: int
     A label moves it by at most the margins of the test points that it serves, and the random number
     that settles a tie by one margin.
     """
-    eta, margins = problem.eta, problem.eta.target.margin(truth)
+    eta, margins = problem.eta, problem.class_loss.margin(problem.eta.target, truth)
     rows, k = found.search.rows[: len(margins)], found.search.rows.shape[1]
+    may_tie = k % 2 == 0 or bool(problem.vote and problem.vote.factors)
     stakes = np.bincount(rows.ravel(), margins.repeat(k))
-    variance = np.square(stakes).sum() + (0 if k % 2 else np.square(margins).sum())
+    variance = np.square(stakes).sum() + (np.square(margins).sum() if may_tie else 0)
     totals = {"label variance": np.array([variance / 4]), "label step": np.array([stakes.max()])}
     if k > 1 or not eta.lipschitz:
         return totals
@@ -153,20 +160,26 @@ def risk_change(
     source: Source,
     rng: np.random.Generator,
     truth: Floats | None = None,
+    loss: ClassLoss = ZERO_ONE,
 ) -> Floats:
     """An unbiased estimate of the risk less the limit, by (coordinate set, test point).
 
     `means` are of the source's population. `truth` is the test population's, if that differs.
     """
-    from nnsim.estimation.labels.compiled import telescoping_sum
+    from nnsim.estimation.labels.compiled import majority_change, telescoping_sum
 
     target, own, changes = vote.target, means.at_test_point, source.noisy_change(means.changes)
     if vote.is_majority and vote.k > 1:
-        return _of_a_majority(vote, means._replace(changes=changes), source, rng, truth)
+        return _of_a_majority(vote, means._replace(changes=changes), source, rng, truth, loss)
     truth = own if truth is None else truth
     if vote.k == 1:
-        return target.risk_change(truth, changes[:, 0])
-    truth = np.ascontiguousarray(target.probabilities(truth))
+        return loss.risk_change(target, truth, changes[:, 0])
+    if is_exact(vote):
+        return loss.risk_change(
+            target, truth, majority_change(source.noisy(own), changes, vote.factors)
+        )
+    truth = np.ascontiguousarray(loss.gains(target.probabilities(truth)))
+    factors = np.array(vote.factors or [1.0] * target.count)
     limits = np.ascontiguousarray(source.noisy_probabilities(target.probabilities(own)))
     changes = np.ascontiguousarray(target.probabilities(changes, total=0))
     result, scratch = (
@@ -175,7 +188,7 @@ def risk_change(
     )
     for true, limit, change, out in zip(truth, limits, changes, result, strict=True):
         uniforms = rng.random((vote.k, len(out)))
-        telescoping_sum(true, limit, change, vote.weights, uniforms, *scratch, out)
+        telescoping_sum(true, limit, change, vote.weights, factors, uniforms, *scratch, out)
     return result
 
 
@@ -185,6 +198,7 @@ def _of_a_majority(
     source: Source,
     rng: np.random.Generator,
     truth: Floats | None,
+    loss: ClassLoss,
 ) -> Floats:
     """It swaps the labels where 1 is the likelier, so that it works with small probabilities."""
     from nnsim.estimation.labels.compiled import majority_change
@@ -199,9 +213,9 @@ def _of_a_majority(
         change = majority_change(chances, changes)
     else:
         change = _large_majority_change(chances, changes, rng)
-    if truth is None:
+    if truth is None and loss == ZERO_ONE:
         return vote.target.risk_change(rarer, change)
-    return vote.target.risk_change(truth, sign * change)
+    return loss.risk_change(vote.target, own if truth is None else truth, sign * change)
 
 
 def _large_majority_change(eta: Floats, changes: Floats, rng: np.random.Generator) -> Floats:

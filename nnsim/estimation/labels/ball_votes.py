@@ -13,6 +13,7 @@ from nnsim.estimation.neighbors.ball_masses import COARSE_BALLS
 from nnsim.estimation.neighbors.balls import Balls
 from nnsim.estimation.problem import Problem
 from nnsim.model.measures import Prediction
+from nnsim.model.rules.limits import binomial_vote
 from nnsim.model.rules.votes import Vote
 from nnsim.stats.multilevel import Levels, refine
 
@@ -46,11 +47,20 @@ def chances_to_win(
     problem: Problem, count: Ints | int, shares: Floats, rng: np.random.Generator
 ) -> Floats:
     """P(each class wins), if so many labels or parts all have these probabilities."""
-    if not _weighs_by_rank(problem):
+    if problem.parts.number > 1:  # each part has already heeded the loss
         return of_equal_weights(count, shares, rng)
+    if not _weighs_by_rank(problem):
+        return _of_labels(problem, count, shares, rng)
     assert problem.vote
     rarer = problem.vote.limit_prediction(shares.min(axis=1))[:, None]
     return np.where(shares < shares[:, ::-1], rarer, 1 - rarer)
+
+
+def _of_labels(problem: Problem, k: Ints | int, shares: Floats, rng: np.random.Generator) -> Floats:
+    factors = problem.vote_factors
+    if not factors or len(set(factors)) == 1:
+        return of_equal_weights(k, shares, rng)
+    return problem.eta.target.probabilities(binomial_vote(k, factors, shares[:, 1]))
 
 
 def ball_votes(
@@ -138,7 +148,7 @@ def _vote_of_a_part(
     k = problem.neighbor_rule.k
     masses, weights = _masses_of_a_part(problem.part_size, k, level)
     shares = _noisy_shares(problem, balls, rows, np.tile(masses, (len(rows), 1)), level)
-    votes = of_equal_weights(k, shares.reshape(-1, shares.shape[-1]), rng).reshape(shares.shape)
+    votes = _of_labels(problem, k, shares.reshape(-1, shares.shape[-1]), rng).reshape(shares.shape)
     mean = np.einsum("b,pbj->pj", weights, votes)
     return _Shares(mean, range=0.0 if level else np.ptp(shares, axis=1))
 

@@ -35,11 +35,15 @@ class Binomial(LabelStage):
         )
         marginal = problem.marginal
         if not problem.has_limits:
-            return "the 0-1 loss, and test points within the training points' support"
+            return "a limit"
         if not (
             isinstance(rule, NeighborRule) and rule.is_linear and (rule.vote or rule.chooses_k)
         ):
             return "a rule that weighs by rank, or local_knn"
+        if len(set(problem.vote_factors or ())) > 1 and not (
+            classes == 2 and rule.is_plain_majority and not marginal.fixed_size
+        ):
+            return "equal costs, or equal weights and two random classes"
         has_many = vote and vote.rank_weights and vote.effective_k > LARGE_K
         if not (rule.is_plain_majority or (has_many and classes == 2 and not marginal.fixed_size)):
             return f"equal weights; or over {LARGE_K} that matter, two random classes and no splits"
@@ -79,7 +83,7 @@ class Binomial(LabelStage):
                 "correction": correction,
             }
         if not vote:
-            control = np.eye(eta.class_count)[truth.argmax(axis=1)]
+            control = np.eye(eta.class_count)[problem.class_loss.gains(truth).argmax(axis=1)]
         elif draws:
             control = with_common_draws(vote.k, shares, draws, rng)
         else:

@@ -47,7 +47,7 @@ class AsDrawn(LabelStage):
     def add(self, problem: Problem, stages: Pass, found: Found, rng: np.random.Generator) -> Totals:
         if isinstance(found, Fitted):
             assert isinstance(found.result, Predictions)
-            return self._of_predictions(problem, found.result)
+            return self._of_predictions(problem, found.result, rng)
         assert isinstance(found, Neighbors)
         points, rows, distances = found.search
         labels = problem.eta.target.draw(label_means(problem, found, stages), points.uniforms).take(
@@ -56,13 +56,18 @@ class AsDrawn(LabelStage):
         shares = problem.neighbor_rule.shares(distances, labels, found.x, problem.part_size)
         return {"shares": problem.parts.contribution(shares, problem.class_loss, rng)}
 
-    def _of_predictions(self, problem: Problem, predictions: Predictions) -> Totals:
+    def _of_predictions(
+        self, problem: Problem, predictions: Predictions, rng: np.random.Generator
+    ) -> Totals:
         """The rule has given its own answer, which need not follow from its probabilities."""
         (labels, _, k_chosen, shares), target, parts = (
             predictions,
             problem.eta.target,
             problem.parts,
         )
+        if problem.heeds_loss_by_shares:
+            assert shares is not None
+            labels = winners(problem.class_loss.scores(shares), rng)
         answers = target.probabilities(target.one_hot(labels))
         if shares is None or parts.vote:
             shares = answers

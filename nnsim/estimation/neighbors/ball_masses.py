@@ -82,8 +82,9 @@ class BallMasses(NeighborStage):
         low, high = ((x + side * radius).clip(*problem.marginal.support) for side in (-1, 1))
         truth = eta.target.probabilities(eta.conditional_mean(x))
         there = eta.target.probabilities(eta.conditional_mean((low + high) / 2))
-        votes = special.softmax(there * math.sqrt(k), axis=1)
-        terms = (truth.max(axis=1) - np.einsum("pj,pj->p", truth, votes)).clip(0)
+        loss = problem.class_loss
+        votes, gains = special.softmax(loss.scores(there) * math.sqrt(k), axis=1), loss.gains(truth)
+        terms = (gains.max(axis=1) - np.einsum("pj,pj->p", gains, votes)).clip(0) / loss.largest
         if eta.geometry.steepest_slope(d) is None:
             # At a jump, votes err in a layer whose depth comes from their noise and its curvature.
             depth = radius * (1 / math.sqrt(k) + radius / 4)

@@ -36,7 +36,7 @@ class Drawn(NeighborStage):
             return problem
         rule = problem.rule
         searched = rule.distance_metric if isinstance(rule, NeighborRule) else rule
-        return problem.marginal, searched, rule.quotas
+        return problem.marginal, searched, rule.quotas, problem.heeds_loss_by_shares
 
     def find(
         self, problems: Sequence[Problem], stages: Pass, tests: TestPoints, sample: Sample
@@ -49,7 +49,7 @@ class Drawn(NeighborStage):
         # Consecutive parts of the training sequence, each with all the queries as its test points.
         training, x = sample.training(), sample.queries[: sample.queries_at(first.m)]
         queries = sample.test if len(x) == len(sample.test.x) else Points(x, np.zeros(len(x)))
-        wants_shares = first.parts.combine == "average"
+        wants_shares = first.parts.combine == "average" or first.heeds_loss_by_shares
         for number in range(first.parts.number):
             streams, points = sample.streams.branch("part", number), training.read(first.part_size)
             part = Sample(streams, sample.marginal, queries, given=points)

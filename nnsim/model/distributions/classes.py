@@ -10,6 +10,9 @@ from functools import reduce
 import numpy as np
 
 from nnsim.arrays import Bools, Floats, Labels
+from nnsim.errors import KeyFault
+from nnsim.parameters import spell
+from nnsim.registry import OpenFamily
 
 TIE = 1e-12  # vote shares this close are equal but for rounding
 
@@ -119,3 +122,19 @@ def winners(scores: Floats, rng: np.random.Generator) -> Labels:
     if not (leads[0] & leads[1]).any():
         return np.asarray(leads[1])
     return np.asarray(leads[1] & (~leads[0] | (rng.random(leads[1].shape) < 0.5)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ByClass(OpenFamily):
+    """A config's mapping from classes to numbers. Its parameters are named by the class."""
+
+    registered_as = "by class"
+
+    def values(self, key: str, count: int, default: float) -> tuple[float, ...]:
+        """For each of so many classes. `key` is the config's, for the message."""
+        if (last := max(map(int, self.parameters))) >= count:
+            raise KeyFault(key, f"names class {last}, but the classes are 0 to {count - 1}")
+        return tuple(float(self.parameters.get(str(j), default)) for j in range(count))
+
+    def __str__(self) -> str:
+        return f"{{{', '.join(f'{j}: {spell(value)}' for j, value in self.arguments)}}}"

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from nnsim.arrays import Floats, Labels
 from nnsim.cost import Cost, cross_validation
-from nnsim.model.distributions.classes import winners
+from nnsim.model.distributions.classes import winners, wins
+from nnsim.model.loss import ZERO_ONE, ClassLoss, Loss
 from nnsim.model.rules.rule import Predictions, WholeSetRule
 from nnsim.model.sample import Sample
 from nnsim.model.source import Source
@@ -28,6 +30,10 @@ class CrossValidatedKnn(WholeSetRule):
 
     max_k: int = parameter(Number(1, 10_000, whole=True), 51)
     metric: Metric = field(default_factory=Euclidean)
+    loss: ClassLoss = ZERO_ONE
+
+    def for_loss(self, loss: Loss) -> Self:
+        return replace(self, loss=loss) if isinstance(loss, ClassLoss) else self
 
     @property
     def distance_metric(self) -> Metric:
@@ -67,13 +73,14 @@ class CrossValidatedKnn(WholeSetRule):
 
     def _best_k(self, own: Labels, of_neighbors: Labels) -> int:
         """A tie between classes counts as its share of a mistake."""
-        of_own = (of_neighbors == own[:, None]).cumsum(axis=1, dtype=np.int32)[:, ::2]
-        beaten, leaders = np.zeros(of_own.shape, bool), np.zeros(of_own.shape)
-        for j in range(self.target.count):
-            votes = (of_neighbors == j).cumsum(axis=1, dtype=np.int32)[:, ::2]
-            beaten |= votes > of_own
-            leaders += votes == of_own
-        return 2 * int((~beaten / leaders).sum(axis=0).round(6).argmax()) + 1
+        target, sizes = self.target, np.arange(1, of_neighbors.shape[1] + 1, 2)
+        losses = self.loss.expected(target.probabilities(target.one_hot(own)))
+        counts, totals = np.zeros((len(own), target.count)), []
+        for size in sizes:
+            added = of_neighbors[:, max(size - 2, 0) : size]
+            counts += target.probabilities(target.one_hot(added)).sum(axis=1)
+            totals.append(np.einsum("pj,pj", losses, wins(self.loss.scores(counts / size))))
+        return int(sizes[np.round(np.array(totals) / self.loss.largest, 6).argmin()])
 
     def cost(self, sets: Sequence[Source], d: int, queries: int) -> Cost:
         ms, p = [one.m for one in sets], self.metric.order

@@ -36,6 +36,26 @@ def binomial_majority(k: Ints | int, eta: Floats) -> Floats:
     return found
 
 
+def ones_to_beat(k: Ints | int, factors: tuple[float, ...]) -> tuple[Ints, Floats]:
+    """The most ones of k labels that do not win outright, and the chance that they win a tie."""
+    threshold = factors[0] / sum(factors)
+    nearest = np.rint(threshold * np.asarray(k))
+    is_tied = np.abs(nearest / k - threshold) * sum(factors) <= TIE
+    return np.where(is_tied, nearest, np.floor(threshold * k)).astype(int), is_tied / 2
+
+
+def binomial_vote(k: Ints | int, factors: tuple[float, ...], eta: Floats) -> Floats:
+    """P(the answer is 1), where each class's count of labels is multiplied by its factor."""
+    most, tie = ones_to_beat(k, factors)
+
+    def at_least(ones: Ints) -> Floats:
+        tail = special.betainc(np.maximum(ones, 1), np.maximum(k + 1 - ones, 1), eta.clip(0, 1))
+        return np.where(ones < 1, 1.0, np.where(ones > k, 0.0, tail))
+
+    won = at_least(most + 1)
+    return np.asarray(won + tie * (at_least(most) - won)) if tie.any() else won
+
+
 def of_two_classes(weights: tuple[float, ...], eta: Floats) -> Floats:
     """P(the vote is 1)."""
     return _curve(weights)(eta)
@@ -113,19 +133,21 @@ def _by_fourier_series(weights: Floats, eta: Floats, span: float) -> Floats:
     return 0.5 + 2 / np.pi * total
 
 
-def most_points(k: int, rank_weights: tuple[float, ...], classes: int) -> int:
+def most_points(k: int, rank_weights: tuple[float, ...], factors: tuple[float, ...]) -> int:
     """How many points of a batch `of_many_classes` has time for."""
-    outcomes = _outcomes(k, rank_weights, classes)
+    outcomes, classes = _outcomes(k, rank_weights, factors), len(factors)
     steps = classes * (len(outcomes[0]) if outcomes else k if rank_weights else 8)
     return 1 << max((_STEPS_PER_BATCH // steps).bit_length(), 8)
 
 
-def of_many_classes(k: int, rank_weights: tuple[float, ...], eta: Floats) -> Floats:
+def of_many_classes(
+    k: int, rank_weights: tuple[float, ...], factors: tuple[float, ...], eta: Floats
+) -> Floats:
     """P(each class wins), or an unbiased estimate, for as many first points as time allows."""
-    outcomes = _outcomes(k, rank_weights, eta.shape[1])
-    eta = eta[: most_points(k, rank_weights, eta.shape[1])]
+    outcomes = _outcomes(k, rank_weights, factors)
+    eta = eta[: most_points(k, rank_weights, factors)]
     if outcomes is None:
-        return wins(_drawn_totals(k, rank_weights, eta))
+        return wins(_drawn_totals(k, rank_weights, eta) * factors)
     counts, orders_won = outcomes
     probabilities = np.exp(np.einsum("pj,oj->po", np.log(eta.clip(1e-300)), counts))
     return np.asarray(np.einsum("po,oj->pj", probabilities, orders_won))
@@ -143,9 +165,10 @@ def _drawn_totals(k: int, rank_weights: tuple[float, ...], eta: Floats) -> Float
 
 @lru_cache(maxsize=64)
 def _outcomes(
-    k: int, rank_weights: tuple[float, ...], classes: int
+    k: int, rank_weights: tuple[float, ...], factors: tuple[float, ...]
 ) -> tuple[Floats, Floats] | None:
     """Each vector of class counts, and in how many of its orders each class wins."""
+    classes = len(factors)
     if math.comb(k + classes - 1, k) > _MOST_OUTCOMES:
         return None
     orders = Counter([((0, 0.0),) * classes])  # by each class's count and weight
@@ -159,5 +182,5 @@ def _outcomes(
     won: dict[tuple[int, ...], Floats] = defaultdict(lambda: np.zeros(classes))
     for state, number in orders.items():
         counts, totals = zip(*state, strict=True)
-        won[counts] += float(number) * wins(np.array(totals))
+        won[counts] += float(number) * wins(np.array(totals) * factors)
     return np.array(list(won), float), np.array(list(won.values()))

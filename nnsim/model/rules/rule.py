@@ -13,6 +13,7 @@ from nnsim.arrays import Floats, Ints, Labels
 from nnsim.cost import Cost
 from nnsim.model.distributions.classes import TWO_CLASSES, Classes
 from nnsim.model.distributions.marginals import Marginal
+from nnsim.model.loss import Loss
 from nnsim.model.rules.votes import Vote
 from nnsim.model.sample import Sample
 from nnsim.model.source import Source
@@ -42,6 +43,10 @@ class Rule(Family):
 
     def for_sources(self, sizes: tuple[tuple[str, int], ...]) -> Self:
         """Told the name and size of each. The only source of a plain study has no name."""
+        return self
+
+    def for_loss(self, loss: Loss) -> Self:
+        """For one that tunes itself. Every rule's answer heeds the loss without being told."""
         return self
 
     def why_not_for(self, marginal: Marginal, d: int) -> str | None:

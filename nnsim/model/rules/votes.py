@@ -23,19 +23,26 @@ class Vote:
     k: int
     target: Classes = TWO_CLASSES
     rank_weights: tuple[float, ...] = ()  # of any sign, adding up to 1; none if they are equal
+    factors: tuple[float, ...] = ()  # by which costs multiply each class's share; none if equal
 
     def __post_init__(self) -> None:
         if self.k == 1:
             object.__setattr__(self, "rank_weights", ())
+        if self.k == 1 or len(set(self.factors)) == 1:
+            object.__setattr__(self, "factors", ())
 
     @cached_property
     def weights(self) -> Floats:
         return np.array(self.rank_weights or np.full(self.k, 1 / self.k))
 
     @property
-    def is_majority(self) -> bool:
+    def is_binomial(self) -> bool:
         """Whether it has two classes and equal weights, so that its chance is a binomial tail."""
         return self.target == TWO_CLASSES and not self.rank_weights
+
+    @property
+    def is_majority(self) -> bool:
+        return self.is_binomial and not self.factors
 
     @cached_property
     def effective_k(self) -> float:
@@ -52,6 +59,8 @@ class Vote:
     @cached_property
     def copies_one_label(self) -> bool:
         """Whether it votes as 1-NN does in the limit. With a fair coin for ties, so does k = 2."""
+        if self.factors:
+            return False
         if not self.rank_weights:
             return self.k <= (2 if self.is_majority else 1)
         return bool(2 * self.weights.max() > np.abs(self.weights).sum())
@@ -59,14 +68,15 @@ class Vote:
     @property
     def has_exact_limit(self) -> bool:
         """Otherwise `limit_prediction` is an unbiased estimate, for only the first points."""
-        return self.copies_one_label or self.target == TWO_CLASSES
+        is_plain = self.target == TWO_CLASSES and not self.factors
+        return self.copies_one_label or self.is_binomial or is_plain
 
     @property
     def most_limit_points(self) -> float:
         """How many first points those are."""
         if self.has_exact_limit:
             return math.inf
-        return limits.most_points(self.k, self.rank_weights, self.target.count)
+        return limits.most_points(self.k, self.rank_weights, self._all_factors)
 
     def limit_prediction(self, mean: Floats) -> Floats:
         """The mean of its one-hot answer, when every label has this conditional mean."""
@@ -74,9 +84,17 @@ class Vote:
             return mean
         if self.is_majority:
             return limits.binomial_majority(self.k, mean)
-        if self.target == TWO_CLASSES:
+        if self.is_binomial:
+            return limits.binomial_vote(self.k, self.factors, mean)
+        if self.has_exact_limit:
             return limits.of_two_classes(self.rank_weights, mean)
-        return limits.of_many_classes(self.k, self.rank_weights, mean)
+        chances = self.target.probabilities(mean)
+        won = limits.of_many_classes(self.k, self.rank_weights, self._all_factors, chances)
+        return self.target.from_probabilities(won)
+
+    @property
+    def _all_factors(self) -> tuple[float, ...]:
+        return self.factors or (1.0,) * self.target.count
 
     def limit_bound(self, bayes: float) -> tuple[str, float] | None:
         """The most that the limit can be at this Bayes risk: as a formula, and as a number."""
