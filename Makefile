@@ -43,7 +43,7 @@ $(RESULTS)/%/passed: configs/%.yaml $$(wildcard configs/$$*.py configs/$$*.csv) 
 
 $(VENV)/has-nnsim: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[tables]'
+	$(BIN)/pip install --quiet --editable '.[sklearn,tables]'
 	@touch $@
 
 $(VENV)/has-test $(VENV)/has-lint $(VENV)/has-bench: $(VENV)/has-%: $(VENV)/has-nnsim

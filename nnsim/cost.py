@@ -203,6 +203,11 @@ def cross_validation(
     return Cost(seconds, 64 * (max(ms) + queries) * (min(max_k, max(ms)) + d))
 
 
+def rule_calls(queries: float, neighbors: float, classes: int, is_users: bool) -> float:
+    """Of a rule that reads labels. Both counts are over all the sets of labels."""
+    return (queries * 30 * classes + neighbors * (classes + (12 if is_users else 1))) * _NS
+
+
 def black_box(ms: Sequence[int], d: int, queries: int) -> Cost:
     """A guess, since nothing is known of a user's classifier."""
     seconds = sum(2e6 + (m + queries) * d * 1000 for m in ms) * _NS

@@ -21,6 +21,10 @@ class PluginError(RunError):
     """A plug-in raised, or returned something impossible."""
 
 
+class FitError(RunError):
+    """One of scikit-learn's estimators failed on a training set. Other cells can go on."""
+
+
 class Incomplete(NnsimError):
     """Work is still missing; running again goes on from here."""
 

@@ -61,9 +61,10 @@ class Number:
 @dataclass(frozen=True)
 class Word:
     options: tuple[str, ...]
+    role: str = ""  # the names that are registered for it are options too
 
     def __str__(self) -> str:
-        return "one of " + ", ".join(self.options)
+        return "one of " + ", ".join(self.options) + (f", or a {self.role}" if self.role else "")
 
 
 @dataclass(frozen=True)

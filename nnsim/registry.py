@@ -29,6 +29,11 @@ class Family(ABC):
         return self.registered_as
 
     @property
+    def shown_name(self) -> str:
+        """In tables and figures."""
+        return self.name
+
+    @property
     def parameters(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.declared_parameters}
 
@@ -96,7 +101,7 @@ class Family(ABC):
 
     def __str__(self) -> str:
         given = [f"{k}={spell(v)}" for k, v in self.parameters.items() if v is not None]
-        return with_parameters(self.name, given)
+        return with_parameters(self.shown_name, given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +124,13 @@ def field_values(instance: "DataclassInstance", without: Collection[str] = ()) -
     """A dataclass's fields, with the families among them replaced by their identities."""
     names = [f.name for f in dataclasses.fields(instance) if f.compare and f.name not in without]
     values = {name: getattr(instance, name) for name in names}
-    return {k: v.identity() if isinstance(v, Family) else v for k, v in values.items()}
+    return {name: _as_data(value) for name, value in values.items()}
+
+
+def _as_data(value: object) -> object:
+    if type(value) is tuple:
+        return tuple(map(_as_data, value))
+    return value.identity() if isinstance(value, Family) else value
 
 
 @dataclass(frozen=True)

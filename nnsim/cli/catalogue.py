@@ -21,6 +21,9 @@ _SPELLED_OUT = {
         "mixture": "Classes made of scipy.stats distributions, as in {family: mixture, components: "
         "{a: {class: 0}, b: {class: 1, distribution: t, df: 5}}}. Its own marginal.",
     },
+    "rule": {
+        "sklearn": "Any classifier or regressor of scikit-learn, as in {sklearn: SVC, C: 10}."
+    },
     "function": {"formula": "For f or noise in regression, as in sin(3*x1)*x2."},
     "marginal": {
         "distribution": "Any continuous one of scipy.stats, as in {distribution: expon, scale: 2}."

@@ -12,7 +12,7 @@ import click
 from nnsim import paths
 from nnsim.cli import folders, options
 from nnsim.cli.exits import CHECK_FAILED, Commands, show
-from nnsim.errors import ConfigError
+from nnsim.errors import ConfigError, RunError
 from nnsim.runtime import collect_rarely
 from nnsim.version import __version__
 
@@ -65,7 +65,7 @@ def _finish(current: "Run", no_report: bool, quiet: bool) -> None:
         log.info("results are in %s", current.out)
     if not outcome.passed:
         show("\n".join(outcome.failed_checks()), err=True)
-        raise click.exceptions.Exit(CHECK_FAILED)
+        raise click.exceptions.Exit(RunError.exit_status if current.failures else CHECK_FAILED)
 
 
 @main.command()

@@ -1,11 +1,14 @@
 """Reading `baseline`, `best_over` and `tune_over`, and finding the cells that they compare."""
 
+import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 
 from nnsim.config.nodes import Node
 from nnsim.config.values import axis, mapping
+from nnsim.errors import ConfigError
 from nnsim.experiment.cell import Cell
 from nnsim.experiment.comparisons import Comparisons
 from nnsim.experiment.protocol import AnyExperiment
@@ -21,6 +24,11 @@ KEYS_BY_TABLE = {
     "tuned": "tune_over",
     "candidates": "tune_over",
 }
+NEEDS_OF_TABLES = {name: f"the key {key}" for name, key in KEYS_BY_TABLE.items()} | {
+    "tuned_replicates": "the key tune_over",
+    "tuned_contrasts": "the keys tune_over and baseline",
+    "best_contrasts": "the keys best_over and baseline",
+}
 _OF_THE_RULE = ("rule", "k", "metric", "splits", "combine", "threshold", "transform")
 Coordinates = dict[str, object]  # a cell's grid values, and as `rule_bandwidth` their parameters
 
@@ -34,28 +42,45 @@ def read(
         key = min(given.keys() & KEYS_BY_TABLE.values())
         raise given[key].error(key, f"cannot compare these cells: {reason}")
     grid = _Grid(experiment, cells)
-    baselines = grid.baselines(given["baseline"]) if "baseline" in given else {}
-    groups, entries = (
-        grid.groups(given["best_over"], "best_over") if "best_over" in given else ({}, [])
+    best, tuned = (
+        grid.groups(given[key], key) if key in given else _Groups()
+        for key in ("best_over", "tune_over")
     )
-    tuned, candidates = (
-        grid.groups(given["tune_over"], "tune_over") if "tune_over" in given else ({}, [])
+    asked = Comparisons({}, best.by_label, best.entries, tuned.by_label, tuned.entries)
+    if "baseline" not in given:
+        return asked
+    node = given["baseline"]
+    baselines = _Baselines(grid, node)
+    asked = replace(
+        asked,
+        baselines=baselines.of_cells([best.over, tuned.over]),
+        best_baselines=baselines.of_groups(best),
+        tuned_baselines=baselines.of_groups(tuned),
     )
-    return Comparisons(baselines, groups, entries, tuned, candidates)
+    if not (asked.baselines or asked.best_baselines or asked.tuned_baselines):
+        raise node.error("baseline", "no other cell differs from it in just these keys")
+    return asked
+
+
+@dataclass(frozen=True)
+class _Groups:
+    by_label: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    entries: Sequence[str] = ()  # what sets each cell apart within its group
+    over: frozenset[str] = frozenset()  # the names that may differ within a group
 
 
 class _Grid:
     def __init__(self, experiment: AnyExperiment, cells: Sequence[Cell]) -> None:
-        self._cells, self._declared = cells, dict(experiment.grid)
+        self.cells, self._declared = cells, dict(experiment.grid)
         self._owners: dict[str, str] = {}  # the grid key of each parameter
         self._keys_used: dict[str, set[tuple[str, ...]]] = defaultdict(set)  # by a key's families
-        self._points = [self._coordinates(cell, experiment.grid) for cell in cells]
+        self.points = [self._coordinates(cell, experiment.grid) for cell in cells]
 
     def _coordinates(self, cell: Cell, keys: Iterable[str]) -> Coordinates:
         given, point = cell.as_given(), Coordinates()
         for key in (key for key in keys if key in given):
             value, kind = given[key], self._declared[key].kind
-            point[key] = value.name.lower() if isinstance(value, Family) else value
+            point[key] = value.shown_name.lower() if isinstance(value, Family) else value
             if isinstance(value, Family) and isinstance(kind, Choice):
                 self._keys_used[key].add(value.config_keys)
                 definition = DEFINITIONS[kind.role].get(value.name.lower())
@@ -87,7 +112,7 @@ class _Grid:
         is_one = word in self._declared or any(n == f"{o}_{word}" for n, o in self._owners.items())
         return entries if entries and not is_one else [self._name(node.text, node, key)]
 
-    def _wanted(self, node: Node) -> Coordinates:
+    def wanted(self, node: Node) -> Coordinates:
         wanted = Coordinates()
         items = list(mapping(node, "baseline", "{k: 1}").items())
         for word, item in items:
@@ -105,7 +130,7 @@ class _Grid:
                 items += [
                     (
                         name
-                        if k in ("family", "formula", "name", "distribution")
+                        if k in ("family", "formula", "name", "distribution", "sklearn")
                         else f"{name}_{k}",
                         v,
                     )
@@ -113,59 +138,23 @@ class _Grid:
                 ]
             else:
                 wanted[name] = self._family_name(name, item.text)
-            if name in wanted and all(wanted[name] != point.get(name) for point in self._points):
-                values = dict.fromkeys(spell(p[name]) for p in self._points if name in p)
+            if name in wanted and all(wanted[name] != point.get(name) for point in self.points):
+                values = dict.fromkeys(spell(p[name]) for p in self.points if name in p)
                 hint = f"the grid has {name} = {', '.join(list(values)[:12]) or 'nothing'}"
                 raise item.error("baseline", f"picks no cell; {hint}")
         return wanted
 
     def _family_name(self, key: str, text: str) -> str:
         """A formula may be spaced in any way."""
-        names = {"".join(str(p[key]).split()): str(p[key]) for p in self._points if key in p}
+        names = {"".join(str(p[key]).split()): str(p[key]) for p in self.points if key in p}
         return names.get("".join(text.lower().split()), text.strip().lower())
-
-    def baselines(self, node: Node) -> dict[int, int]:
-        """A cell's baseline has the wanted values, and agrees with it in all else that both use."""
-        wanted, baselines = self._wanted(node), {}
-        picked = {i for i, point in enumerate(self._points) if wanted.items() <= point.items()}
-        if not picked:
-            raise node.error("baseline", "picks no cell: none has all of these values")
-        shapes = {tuple(self._points[i]) for i in picked}
-        indexes: dict[tuple[object, ...], dict[tuple[object, ...], list[int]]] = {}
-        for position, point in enumerate(self._points):
-            matches = []
-            for shape in shapes if position not in picked else ():
-                shared = [name for name in shape if name in point and name not in wanted]
-                if (shape, *shared) not in indexes:
-                    alike = (i for i in sorted(picked) if tuple(self._points[i]) == shape)
-                    indexes[shape, *shared] = self._by_values(alike, shared)
-                matches += indexes[shape, *shared].get(tuple(point[name] for name in shared), [])
-            if len(matches) > 1:
-                first, second = (self._cells[i].label for i in sorted(matches)[:2])
-                raise node.error("baseline", f"could be {first} or {second}; give more values")
-            if matches:
-                baselines[position] = matches[0]
-        if not baselines:
-            raise node.error("baseline", "no other cell differs from it in just these keys")
-        if without := len(self._points) - len(picked) - len(baselines):
-            log.warning("%s: the grid has no baseline for %s", node.where, count(without, "cell"))
-        return baselines
-
-    def _by_values(
-        self, positions: Iterable[int], names: Sequence[str]
-    ) -> dict[tuple[object, ...], list[int]]:
-        found = defaultdict(list)
-        for position in positions:
-            found[tuple(self._points[position].get(name) for name in names)].append(position)
-        return found
 
     def _varies(self, name: str) -> bool:
         """A parameter must do so within one family, or else the family's name says it all."""
-        values = {(p.get(self._owners.get(name, "")), p[name]) for p in self._points if name in p}
+        values = {(p.get(self._owners.get(name, "")), p[name]) for p in self.points if name in p}
         return len(values) > len({owner for owner, _ in values})
 
-    def groups(self, node: Node, key: str) -> tuple[dict[str, list[int]], list[str]]:
-        """The cells of each group by its label, and what sets each cell apart within its group."""
+    def groups(self, node: Node, key: str) -> _Groups:
         items = node.value if isinstance(node.value, list) else [node]
         if not items or not all(item.text for item in items):
             raise node.wrong(key, "a list of keys such as [k]")
@@ -186,11 +175,72 @@ class _Grid:
         if not shared and "m" not in over:
             shared = ["m"]
         groups = defaultdict(list)
-        for position, point in enumerate(self._points):
+        for position, point in enumerate(self.points):
             groups[_label(point, shared) or "all"].append(position)
-        if len(groups) == len(self._points):
+        if len(groups) == len(self.points):
             log.warning("%s: %s: no two cells differ only in these keys", node.where, key)
-        return groups, [_label(point, own) for point in self._points]
+        return _Groups(groups, [_label(point, own) for point in self.points], frozenset(over))
+
+
+class _Baselines:
+    """A cell's baseline has the wanted values, and agrees with it in all else that both use."""
+
+    def __init__(self, grid: _Grid, node: Node) -> None:
+        self._cells, self._points, self._node = grid.cells, grid.points, node
+        self._wanted = grid.wanted(node)
+        self._picked: dict[tuple[str, ...], list[int]] = defaultdict(list)  # by the names they use
+        for position, point in enumerate(self._points):
+            if self._is_picked(position):
+                self._picked[tuple(point)].append(position)
+        if not self._picked:
+            raise node.error("baseline", "picks no cell: none has all of these values")
+        self._indexes: dict[tuple[object, ...], dict[tuple[object, ...], list[int]]] = {}
+
+    def _is_picked(self, position: int) -> bool:
+        return self._wanted.items() <= self._points[position].items()
+
+    def _matches(self, position: int, ignored: Set[str] = frozenset()) -> list[int]:
+        point, matches = self._points[position], []
+        for shape, picked in self._picked.items():
+            shared = [n for n in shape if n in point and n not in self._wanted and n not in ignored]
+            if (shape, *shared) not in self._indexes:
+                index = self._indexes[shape, *shared] = defaultdict(list)
+                for other in picked:
+                    index[tuple(self._points[other][name] for name in shared)].append(other)
+            matches += self._indexes[shape, *shared].get(tuple(point[name] for name in shared), [])
+        return sorted(matches)
+
+    def _differ_only_in(self, positions: Sequence[int], names: Set[str]) -> bool:
+        points = (self._points[position].items() for position in positions)
+        return len({tuple(item for item in point if item[0] not in names) for point in points}) == 1
+
+    def _ambiguity(self, matches: Sequence[int]) -> ConfigError:
+        first, last = (self._cells[matches[i]].label for i in (0, -1))
+        advice = "give more values, or let best_over choose"
+        return self._node.error("baseline", f"could be {first} or {last}; {advice}")
+
+    def of_cells(self, competing: Sequence[Set[str]]) -> dict[int, int]:
+        """A cell is left to its group if its baseline is several cells that compete."""
+        baselines, without = {}, 0
+        for position in itertools.filterfalse(self._is_picked, range(len(self._points))):
+            matches = self._matches(position)
+            without += not matches
+            if len(matches) == 1:
+                baselines[position] = matches[0]
+            elif matches and not any(self._differ_only_in(matches, over) for over in competing):
+                raise self._ambiguity(matches)
+        if without and baselines and not any(competing):
+            where = self._node.where
+            log.warning("%s: the grid has no baseline for %s", where, count(without, "cell"))
+        return baselines
+
+    def of_groups(self, groups: _Groups) -> dict[str, list[int]]:
+        found = {}
+        for label, group in groups.by_label.items():
+            matches = self._matches(group[0], groups.over)
+            if matches and matches != list(group) and self._differ_only_in(matches, groups.over):
+                found[label] = matches
+        return found
 
 
 def _one_value(node: Node, declared: Parameter, key: str) -> object:

@@ -49,7 +49,7 @@ def _formula(node: Node, key: str, variables: tuple[str, ...]) -> syntax.Formula
         raise node.error(key, str(error)) from None
 
 
-def _title(given: dict[str, Node], key: str) -> str:
+def read_title(given: dict[str, Node], key: str) -> str:
     node = given.pop("name", None)
     if node and not (node.text.strip() and node.text.isprintable()):
         raise node.wrong(f"{key}.name", "one line of text")
@@ -61,7 +61,11 @@ def formulas(
 ) -> list[Family]:
     """`further` are the names whose values vary from point to point, besides x."""
     given = dict(node.value)
-    typed, declared, title = given.pop("formula"), given.pop("lipschitz", None), _title(given, key)
+    typed, declared, title = (
+        given.pop("formula"),
+        given.pop("lipschitz", None),
+        read_title(given, key),
+    )
     of_the_grid = (*OF_THE_CELL, "c") if family is FormulaEta else OF_THE_CELL
     for name, item in given.items():
         if name in (*of_the_grid, "marginal"):
@@ -211,7 +215,7 @@ def _component(node: Node, key: str, axis: Axis) -> Axes:
 
 def mixtures(node: Node, key: str, axis: Axis) -> list[Family]:
     given = dict(node.value) if isinstance(node.value, dict) else {}
-    title, errors, axes = _title(given, key), Errors(), Axes()
+    title, errors, axes = read_title(given, key), Errors(), Axes()
     errors.unknown_keys(given, ("family", "name", "components"), key)
     errors.raise_if_any()
     components = given.get("components", Node(None, node.where))

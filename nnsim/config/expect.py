@@ -9,7 +9,7 @@ from pandas import DataFrame
 from pandas.api.types import is_numeric_dtype
 
 from nnsim.config import numerals
-from nnsim.config.comparisons import KEYS_BY_TABLE
+from nnsim.config.comparisons import NEEDS_OF_TABLES
 from nnsim.config.nodes import Errors, Node
 from nnsim.config.values import mapping, single
 from nnsim.experiment import tidy
@@ -42,8 +42,8 @@ def read(
             name = "summary"
             if "table" in given:
                 name = single(given["table"], Word(tuple(tables)), "expect.table")
-            if name in KEYS_BY_TABLE and name not in asked.table_names:
-                raise entry.error("expect.table", f"{name} needs the key {KEYS_BY_TABLE[name]}")
+            if name in NEEDS_OF_TABLES and name not in asked.table_names:
+                raise entry.error("expect.table", f"{name} needs {NEEDS_OF_TABLES[name]}")
             table = declaration.table(name)
             identity, choices = identities[table.per_curve], _choices(table)
             expectation = _entry(entry, f"entry {number}", table, identity)

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ class Node:
             return [node.plain() for node in self.value]
         if isinstance(self.value, DataFrame):
             return self.text
+        if type(self.value) is int and re.fullmatch(r"\d{1,9}\.0*", self.text):
+            return float(self.value)  # scikit-learn tells 1.0 from 1
         return "inf" if self.value == math.inf else self.value
 
     def error(self, key: str, message: str) -> ConfigError:

@@ -2,8 +2,8 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,11 @@ class Study:
     written: Mapping[str, Any]  # the same without the defaults
     files: Mapping[str, Path]  # that it reads, by key
 
+    def without(self, cells: Collection[Cell]) -> "Study":
+        kept = [position for position, cell in enumerate(self.cells) if cell not in cells]
+        left = tuple(self.cells[position] for position in kept)
+        return replace(self, cells=left, comparisons=self.comparisons.among(kept))
+
 
 def keys(experiment: AnyExperiment) -> list[str]:
     lacking = comparisons.KEYS_BY_TABLE.keys() - {t.name for t in experiment.declaration.tables}
@@ -74,7 +79,10 @@ def load(config: Config, overrides: Sequence[str] = ()) -> Study:
     settings = _read_settings(root, experiment, errors)
     if "folds" in settings and "tune_over" not in given:
         settings["folds"] = None
-    experiment = experiment.with_settings(settings)
+    try:
+        experiment = experiment.with_settings(settings)
+    except KeyFault as fault:
+        raise given[fault.key].error(fault.key, str(fault)) from fault
     if "precision" in given:
         with errors.collecting():
             precision = _precision(given["precision"], experiment)
@@ -94,7 +102,8 @@ def load(config: Config, overrides: Sequence[str] = ()) -> Study:
     for key, default in defaults.items():
         values = axis(from_data(default, root.where), experiment.grid[key], key)
         grids = [{**axes, key: [v for v in axes[key] if v is not None] or values} for axes in grids]
-    vectors.warn_of_flat_lists(root, {d for axes in grids for d in axes.get("d", ())})
+    dimensions = {d for axes in grids for d in axes.get("d") or [fields.get("d", 0)]}
+    vectors.warn_of_flat_lists(root, dimensions)
     cells = grid.cells(experiment.cell, grids, fields, root)
     _warn_of_unused_keys(root, written, experiment, grids)
     _check_effort(given["replicates"], effort, len({cell.key for cell in cells}), experiment)

@@ -11,7 +11,8 @@ from typing import Any
 
 from pandas import DataFrame
 
-from nnsim.config import distributions, numerals, sources
+from nnsim.config import distributions, estimators, numerals, sources
+from nnsim.config.lists import check_list, check_scalar
 from nnsim.config.nodes import Errors, Node
 from nnsim.errors import ConfigError
 from nnsim.formulas.evaluation import exactly
@@ -21,6 +22,7 @@ from nnsim.model.distributions.classes import ByClass
 from nnsim.model.distributions.etas.formula import FormulaEta
 from nnsim.model.distributions.functions import FormulaFunction, Function
 from nnsim.model.noise import NoiseFormula
+from nnsim.model.transforms import Chain, Scale
 from nnsim.parameters import (
     OF_A_RULE,
     OF_THE_CELL,
@@ -53,6 +55,7 @@ def single(node: Node, kind: Number | Word | Flag, key: str) -> Any:
             raise node.wrong(key, kind)
         return node.value
     if isinstance(kind, Word):
+        kind = Word((*kind.options, *DEFINITIONS.get(kind.role, ())))
         word = node.text.strip().lower()
         if word in kind.options:
             return word
@@ -143,6 +146,10 @@ def _item(
         return _functions(node, kind, key, variables)
     if isinstance(kind, Choice) and kind.role == "label_noise":
         return _label_noises(node, kind, key, variables)
+    if isinstance(kind, Choice) and kind.role == "transform":
+        return _transforms(node, key)
+    if isinstance(kind, Choice) and kind.role == "rule":
+        return _rules(node, key)
     if isinstance(kind, Choice) and kind.role == "costs":
         return _costs(node, key)
     if isinstance(kind, Choice) and kind.role.endswith("sources"):
@@ -250,6 +257,39 @@ def _label_noises(
     return _by_class(node, kind.number, key)
 
 
+def _rules(node: Node, key: str) -> Sequence[Family]:
+    given = dict(node.value) if isinstance(node.value, dict) else {}
+    own = DEFINITIONS["rule"].get(given.get("family", node).text.strip().lower())
+    # A plug-in may have a parameter of its own called name.
+    is_named = "name" in given and not (own and "name" in map(str.lower, own.parameters))
+    title = distributions.read_title(given, key) if is_named else ""
+    node = replace(node, value=given) if is_named else node
+    if "sklearn" in given and "family" not in given:
+        rules = estimators.rivals(node, key, axis, OF_A_RULE)
+    else:
+        rules = _families(node, "rule", key)
+    return [replace(rule, title=title) for rule in rules] if title else rules
+
+
+def _transforms(node: Node, key: str) -> Sequence[Family]:
+    """A list inside the grid's list is a chain."""
+    if isinstance(node.value, list) and node.value:
+        steps = {str(n): list(_transforms(item, key)) for n, item in enumerate(node.value)}
+        chains = distributions.combinations(node, key, steps)
+        if any(isinstance(step, Scale | Chain) for chain in chains for _, step in chain[1:]):
+            raise node.error(key, "in a chain, only the first step can be a scale")
+        return [Chain(steps=tuple(step for _, step in chain)) for chain in chains]
+    if node.text.strip().lower() == "none":
+        return [None]  # type: ignore[list-item]
+    given = mapping(node, key, "{scale: [[1, 12]]} or {sklearn: PCA, n_components: 2}")
+    if "sklearn" in given:
+        return estimators.transformers(node, key, axis)
+    if given.keys() != {"scale"}:
+        raise node.error(key, "takes either scale alone, or sklearn with its parameters")
+    scales = _numbers(given["scale"], Number(-1e30, 1e30), f"{key}.scale", (*OF_THE_CELL, "i"))
+    return [Scale(arguments=(("scale", scale),)) for scale in scales]
+
+
 def _costs(node: Node, key: str) -> Sequence[Family]:
     if node.text.strip().lower() == Balanced.registered_as:
         return [Balanced()]
@@ -286,6 +326,8 @@ def _families(node: Node, role: str, key: str, variables: tuple[str, ...] = ()) 
             raise name.error(key, f'write a formula as {{formula: "{shorten(name.text)}"}}')
         names = [*known, *["mixture"] * (role == "eta")]
         hint = "put a list in brackets" if "," in name.text else suggest(name.text, names)
+        if role == "rule" and re.fullmatch(r"([A-Z][a-z]*){2,}", name.text.strip()):
+            hint = f"for one of scikit-learn's, write {{sklearn: {name.text.strip()}}}"
         if role in ("eta", "marginal", "rule"):
             hint += " (a name of your own needs --plugin)"
         raise name.error(key, f"{shorten(name.text)} is unknown; {hint}")
@@ -412,31 +454,3 @@ def _plugin_values(node: Node, default: object, key: str) -> list[Any]:
         number = numerals.parse(value)
         value = value if number is None else number
     return [float(value) if type(value) is int and type(default) is float else value]
-
-
-_THOUSANDS = r"[-+]?\d{1,3}(,\d{3})+"
-_DECIMAL = r"[-+]?\d+,\d+(e[-+]?\d+)?"
-
-
-def check_scalar(node: Node, key: str) -> None:
-    if isinstance(node.value, str) and re.fullmatch(r"[-+\d.eE ]+(,[-+\d.eE ]*)+", node.value):
-        raise node.error(
-            key,
-            f"{node.text} has a comma; write one number without it (1000, 0.5), "
-            "or a list in brackets ([1, 2])",
-        )
-
-
-def check_list(items: list[Node], key: str, whole: bool) -> None:
-    """Refuse [1,000], and spacing that sets numbers apart, as in [0,5, 1,5]."""
-    words = "".join(("," if item.glued else " ") + item.text for item in items).split()
-    number = _THOUSANDS if whole else f"{_THOUSANDS}|{_DECIMAL}"
-    for word in words if len(items) > 1 else ():
-        zero_first = re.search(r"(^|,)[-+]?\d+,0\d+(e[-+]?\d+)?(,|$)", word)
-        if zero_first or (len(words) > 1 and re.fullmatch(number, word)):
-            one = "leave it out" if whole else f"write {word.replace(',', '.')}"
-            raise items[0].error(
-                key,
-                f"the comma in {word} is ambiguous; {one} for one number, "
-                "or put a space after the comma for two",
-            )

@@ -35,6 +35,7 @@ def _by_coordinate(node: Node, path: str) -> Iterator[tuple[str, Node]]:
         # A grid over a marginal's shape is too common to be taken for a slip.
         is_of_a_law = "distribution" in node.value and key in ("loc", "scale")
         is_of_a_component = is_component and key not in (*ONE_FOR_ALL_COORDINATES, "distribution")
-        if own in ("test_point", "grids.test_point") or is_of_a_law or is_of_a_component:
+        is_a_vector = own.removeprefix("grids.") in ("test_point", "transform.scale")
+        if is_a_vector or is_of_a_law or is_of_a_component:
             yield own, item
         yield from _by_coordinate(item, own)

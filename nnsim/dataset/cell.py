@@ -9,7 +9,10 @@ from nnsim.dataset.dataset import Dataset
 from nnsim.experiment.cell import FamilyCell
 from nnsim.model.distributions.classes import classes
 from nnsim.model.distributions.marginals import Uniform
+from nnsim.model.loss import SQUARED, ZERO_ONE
 from nnsim.model.rules.rule import BlackBoxRule, NeighborRule, Rule
+from nnsim.model.rules.transformed import after, as_black_box
+from nnsim.model.transforms import Transform
 from nnsim.parameters import as_fraction
 from nnsim.search.metrics import Cosine
 
@@ -19,6 +22,7 @@ class DatasetCell(FamilyCell):
     data: Dataset
     rule: Rule
     scale: str  # a config may leave it to the metric
+    transform: Transform | None = None
 
     def __post_init__(self) -> None:
         if self.m < 1:
@@ -27,6 +31,7 @@ class DatasetCell(FamilyCell):
         object.__setattr__(self, "scale", self.scale or ("none" if self._is_cosine else "standard"))
         if self.m and not self._formula_fault:
             rule = self.rule.for_data(classes(max(self.classes, 2)), self.d)
+            rule = rule.for_loss(SQUARED if self.data.is_regression else ZERO_ONE)
             object.__setattr__(self, "rule", rule.for_sample(Uniform(), self.d, self.m))
 
     @property
@@ -38,9 +43,23 @@ class DatasetCell(FamilyCell):
         """One, in regression."""
         return len(self.data.class_counts)
 
+    @cached_property
+    def learner(self) -> Rule:
+        """The rule with its transform. If it does more than weigh neighbours, it is a black box."""
+        rule = after(self.transform, self.rule)
+        weighs = isinstance(rule, NeighborRule) and rule.is_linear
+        if weighs or isinstance(rule, BlackBoxRule):
+            return rule
+        return as_black_box(self.rule, self.transform)
+
+    @property
+    def scales(self) -> tuple[float, ...]:
+        return self.learner.scales if isinstance(self.learner, NeighborRule) else ()
+
     @property
     def k(self) -> int | None:
-        return self.rule.neighbor_count
+        """None for a black box."""
+        return self.learner.neighbor_count
 
     @cached_property
     def weighs_equally(self) -> bool:
@@ -68,12 +87,15 @@ class DatasetCell(FamilyCell):
 
     def refusal(self) -> tuple[str, str] | None:
         rule = self.rule
-        weighs = isinstance(rule, NeighborRule) and rule.is_linear and not rule.chooses_k
-        if not (weighs or isinstance(rule, BlackBoxRule)):
-            wanted = "rules that weigh k neighbours, and plug-in classifiers or regressors"
-            return "rule", f"a dataset takes {wanted}, but not {rule.name}"
+        if rule.needs_true_density or rule.quotas is not None:
+            return "rule", f"{rule.name} needs a known density or sources, which a table lacks"
+        if self._is_cosine and 0 in self.scales:
+            return (
+                "transform",
+                "with cosine, leave features out by `ignore` and not by a scale of 0",
+            )
         if self.data.is_regression and not rule.predicts_numbers:
-            return "rule", f"{rule.name} only classifies; see @nnsim.regressor"
+            return "rule", f"{rule.name} only classifies; use a regressor"
         if not (self.data.is_regression or rule.predicts_classes):
             return "rule", f"{rule.name} is a regressor; write `task: regression`"
         if self._is_cosine and (row := self.data.first_row_of_zeros(self.scale)):
@@ -88,12 +110,14 @@ class DatasetCell(FamilyCell):
     def traits(self) -> dict[str, object]:
         given = self.as_given()
         return {
-            "rule": None if self.rule.name == "knn" else given["rule"],
+            "rule": None if self.rule.shown_name == "knn" else given["rule"],
             "k": given.get("k"),
             "metric": given.get("metric"),
             "scale": self.scale,
+            "transform": given["transform"],
         }
 
     def columns(self, m: int | None) -> dict[str, object]:
         used = {key: self.rule.key_column(key) for key in ("k", "metric")}
-        return {"m": m, "rule": self.rule.name, "scale": self.scale, **used}
+        used["transform"] = self.transform and self.transform.name
+        return {"m": m, "rule": self.rule.shown_name, "scale": self.scale, **used}

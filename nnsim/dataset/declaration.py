@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nnsim.experiment.common import (
+    BEST_CONTRASTS,
     CHECKS,
     CONTRASTS,
     LABELS,
@@ -88,6 +89,7 @@ DECLARATION = Description(
         Column("k", Role.IDENTITY, Kind.WHOLE),
         Column("metric", Role.IDENTITY, Kind.TEXT),
         Column("scale", Role.IDENTITY, Kind.TEXT),
+        Column("transform", Role.IDENTITY, Kind.TEXT, only_if_used=True),
     ),
     tables=(
         SUMMARY,
@@ -97,6 +99,7 @@ DECLARATION = Description(
         FORECAST,
         CONTRASTS,
         best_table("error"),
+        BEST_CONTRASTS,
         CHECKS,
     ),
     traits=(
@@ -104,6 +107,7 @@ DECLARATION = Description(
         Trait("k", symbol="k", axis_label="neighbours $k$", shown_with="rule"),
         Trait("metric", is_family=True, usual="euclidean"),
         Trait("scale", usual="scale=standard"),
+        Trait("transform", is_family=True),
     ),
     colour_order=("rule", "metric"),
     headline=(

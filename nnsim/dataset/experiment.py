@@ -55,6 +55,7 @@ class DatasetExperiment(Experiment[DatasetCell]):
         "m": Parameter(Number(1, 10**18, whole=True, or_fraction=True), None),
         "rule": Parameter(Choice("rule"), "knn"),
         "k": Parameter(Number(1, 10**18, whole=True, follows_m=True), 1),
+        "transform": Parameter(Choice("transform"), None),
         "metric": Parameter(Choice("metric"), "euclidean"),
         "scale": Parameter(Word(("standard", "minmax", "none")), None),
     }
@@ -130,14 +131,15 @@ class DatasetExperiment(Experiment[DatasetCell]):
         return self.row_length * cells[0].classes
 
     def shared_draws_key(self, cell: DatasetCell) -> Hashable:
-        return cell.scale, cell.rule.distance_metric or cell.rule
+        return cell.scale, cell.scales, cell.learner.distance_metric or cell.learner
 
     def cost(self, cells: Sequence[DatasetCell]) -> Cost:
         return replicate.cost(cells)
 
     def probe(self, cells: Sequence[DatasetCell]) -> None:
-        for rule in dict.fromkeys(cell.rule for cell in cells):
-            rule.probe(cells[0].d)
+        in_use = (one for cell in cells for one in (cell.transform, cell.rule) if one)
+        for family in dict.fromkeys(in_use):
+            family.probe(cells[0].d)
 
     def simulate(self, cells: Sequence[DatasetCell], streams: Streams) -> Floats:
         return replicate.simulate(cells, streams)

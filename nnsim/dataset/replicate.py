@@ -34,8 +34,10 @@ def _folds(data: Dataset, seed: int) -> Ints:
 
 
 @lru_cache(maxsize=1)
-def _prepared(data: Dataset, scale: str, metric: Metric, seed: int) -> tuple[Prepared, Pool]:
-    features = _features(data, scale)
+def _prepared(
+    data: Dataset, scale: str, scales: tuple[float, ...], metric: Metric, seed: int
+) -> tuple[Prepared, Pool]:
+    features = _features(data, scale) * scales if scales else _features(data, scale)
     points = Points.of(features, scale, metric)
     responses = np.empty(0) if data.responses is None else data.responses - data.responses.mean()
     prepared = Prepared(points, features, _folds(data, seed), responses)
@@ -62,7 +64,7 @@ class _Fold:
         first, self._cells, self._streams = cells[0], cells, streams
         self._data = data = first.data
         self._prepared, self._whole = _prepared(
-            data, first.scale, first.rule.distance_metric, first.seed
+            data, first.scale, first.scales, first.rule.distance_metric, first.seed
         )
         own = np.flatnonzero(self._prepared.folds == streams.replicate % FOLDS)
         # In this order, the exact sum has few kinds of test row at a time.
@@ -130,15 +132,17 @@ class _Fold:
 
 def _split(cell: DatasetCell, streams: Streams) -> Floats:
     """A black box is trained on m random rows, and tested on some rows of other groups."""
-    assert isinstance(cell.rule, BlackBoxRule)
+    assert isinstance(cell.learner, BlackBoxRule)
     data, folds = cell.data, _folds(cell.data, cell.seed)
     x, (training, tests) = _features(data, cell.scale), _training_and_tests(cell, folds, streams)
     seed = int(streams.of("estimator").integers(2**31))
     if data.responses is None:
-        predicted = cell.rule.fit_and_predict(x[training], data.labels[training], x[tests], seed)
+        predicted = cell.learner.fit_and_predict(x[training], data.labels[training], x[tests], seed)
         losses = (predicted != data.labels[tests]).astype(float)
     else:
-        numbers = cell.rule.fit_and_regress(x[training], data.responses[training], x[tests], seed)
+        numbers = cell.learner.fit_and_regress(
+            x[training], data.responses[training], x[tests], seed
+        )
         losses = (numbers - data.responses[tests]) ** 2
     row = np.zeros((len(data.class_counts), PER_CLASS))
     for label in np.unique(data.labels[tests]):
@@ -164,7 +168,7 @@ def _training_and_tests(cell: DatasetCell, folds: Ints, streams: Streams) -> tup
 
 def cost(cells: Sequence[DatasetCell]) -> Cost:
     data, d = cells[0].data, cells[0].d
-    if not (metric := cells[0].rule.distance_metric):
+    if not (metric := cells[0].learner.distance_metric):
         fitting = black_box([cell.m for cell in cells], d, _MOST_PREDICTED)
         return fitting.plus(Cost(0, 40 * data.rows * d))
     pools = {sampling.pool_size(data, cell.m) for cell in cells}

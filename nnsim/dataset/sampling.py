@@ -99,7 +99,7 @@ class Draws:
         np.add.at(self.losses, (self._cell.data.labels[test_rows], found.left_out + 1), changes)
 
     def _weighted_losses(self, found: "Neighbors", test_rows: Ints) -> Floats:
-        rule, labels, prepared = self._cell.rule, self._cell.data.labels, self._prepared
+        rule, labels, prepared = self._cell.learner, self._cell.data.labels, self._prepared
         assert isinstance(rule, NeighborRule)
         distances = prepared.points.distances(found.keys)
         weights = rule.weights(distances, prepared.features[test_rows], self._cell.m)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nnsim.experiment.common import (
     BAYES_LINE,
+    BEST_CONTRASTS,
     BOUND_STATUS,
     CHECKS,
     CONTRASTS,
@@ -97,7 +98,15 @@ DECLARATION = Description(
         Column("epsilon", Role.IDENTITY),
         Column("delta", Role.IDENTITY),
     ),
-    tables=(SUMMARY, EACH_REPLICATE, SAMPLE_SIZE, CONTRASTS, best_table("risk"), CHECKS),
+    tables=(
+        SUMMARY,
+        EACH_REPLICATE,
+        SAMPLE_SIZE,
+        CONTRASTS,
+        best_table("risk"),
+        BEST_CONTRASTS,
+        CHECKS,
+    ),
     traits=(
         ETA_TRAIT,
         Trait("hypothesis_class", is_family=True),

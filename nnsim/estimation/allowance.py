@@ -353,7 +353,7 @@ def largest_term(problem: Problem, distance: float) -> float:
     """
     eta, rule = problem.eta, problem.rule
     largest = eta.geometry.largest_change(problem.d) if problem.is_textbook else 1.0
-    if not (problem.estimates_gap and problem.task.has_one_labelling):
+    if problem.scales or not (problem.estimates_gap and problem.task.has_one_labelling):
         return largest
     slope = eta.geometry.steepest_slope(problem.d)
     if slope is None or math.isfinite(eta.marginal.atoms(problem.d)):

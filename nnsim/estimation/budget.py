@@ -61,8 +61,10 @@ def affordable(problem: Problem, plain: Pass) -> Pass:
     """The plain pass, beside one that gives the estimate. Most measures come from it alone."""
     if problem.task.test_point and plain.neighbors.shares_training_set:  # it has just the one
         return plain
-    is_measured = any(not one.needs_two_sets for one in problem.measures)
+    is_measured = any(not one.gathers_at_the_boundary for one in problem.measures)
     wanted = _PLAIN_SECONDS * (2 if is_measured else 1) / further_seconds(problem, plain)
+    if any(one.ranks_test_points for one in problem.measures):  # it needs pairs of them
+        return plain._replace(multiple=_multiple(wanted, 1, 1 / 16))
     least = 1 / 64 if BY_FEW_PARTS.why_not(problem) else 1 / 1024
     return plain._replace(multiple=_multiple(wanted, 1, least))
 
@@ -87,7 +89,9 @@ def within_budget(problem: Problem, estimate: Pass, plain: Pass) -> Plan:
     if estimate == BY_BALLS and _has_jumps(problem):  # so that the error grows by small steps
         seconds = max(seconds, each * min(5 * LARGE_K / problem.labels_voting, 4))
     seconds = min(seconds, MOST_SECONDS)
-    if estimate == BY_LABEL_SETS and not problem.is_textbook:  # no other pass serves its large k
+    if estimate == BY_LABEL_SETS and not (
+        problem.is_textbook and problem.neighbor_rule.is_linear
+    ):  # no other pass serves its large k
         seconds = max(seconds, min(each, _LONGEST))
     return Plan(estimate._replace(multiple=_multiple(seconds / each, least=1 / 32)), plain)
 

@@ -34,6 +34,7 @@ def shared_work(problem: Problem) -> Hashable:
         searched,
         own_k,
         rule.quotas,
+        problem.scales,
         problem.parts.number > 1,
     )
 
@@ -44,7 +45,7 @@ def passes_of(problems: Sequence[Problem]) -> Iterator[tuple[loop.Passes, bool]]
     for position, problem in enumerate(problems):
         plan, two_sets = problem.plan, problem.needs_two_sets
         if plan.estimate != plan.plain:
-            takes_both = two_sets and plan.estimate.measures_instability
+            takes_both = two_sets and plan.estimate.measures_at_the_boundary
             lots["estimate", takes_both][position] = plan.estimate
             two_sets = two_sets and not takes_both
         lots["plain", two_sets][position] = plan.plain

@@ -31,6 +31,7 @@ from nnsim.model.distributions.components import MixtureMarginal
 from nnsim.model.rules.rule import NeighborRule
 
 _ALWAYS_DRAWN = 100_000  # up to this m, `auto` gives the columns that need whole training sets
+_FEW_SHARED = 1e-4  # of the points: so few voters that two test points seldom share any
 _THIN_LAYER = 0.05  # a neighbour's distance, below which plain test points seldom meet a surface
 
 
@@ -39,6 +40,9 @@ def why_not_skip(problem: Problem) -> str | None:
         return "it draws no training set, so it has no train_error"
     if problem.folds:
         return "it draws no training set for tune_over to cross-validate on"
+    for measure in (one for one in problem.measures if one.ranks_test_points):
+        if (problem.rule.neighbor_count or 0) * problem.parts.number > _FEW_SHARED * problem.m:
+            return f"{measure} ranks points on one training set, which matters for k > m/10,000"
     reason = SAMPLED.why_not(problem)
     return reason and f"it needs {reason}"
 
@@ -75,7 +79,7 @@ def _within_one_engine(problem: Problem, engine: str) -> Plan:
         plain = sampled
     options = [plain, *_weighted_passes(problem)]
     best = min(options, key=lambda one: _time_to_an_error(problem, one))
-    if best == BY_BALLS and may_sample:
+    if best == BY_BALLS and may_sample and not any(m.needs_drawn_labels for m in problem.measures):
         return with_a_check(problem, within_budget(problem, best, best._replace(points=PLAIN)))
     if best == plain:
         return alone(problem, best)

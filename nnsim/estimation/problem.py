@@ -22,6 +22,7 @@ from nnsim.model.task import Task
 from nnsim.stats.streams import fixed
 
 LARGE_K = 128  # past it, votes are in doubt only in a band that needs importance sampling
+_HEEDED = 32
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,16 @@ class Problem:
         return rule
 
     @property
+    def scales(self) -> tuple[float, ...]:
+        """Of the coordinates, if the search for neighbours applies any."""
+        return self.rule.scales if isinstance(self.rule, NeighborRule) else ()
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether swapping coordinates changes neither the points' law nor their distances."""
+        return self.task.has_no_shift and not self.scales and bool(self.marginal.coordinate_law)
+
+    @property
     def metric_order(self) -> float:
         """A black box is taken to be about Euclidean."""
         metric = self.rule.distance_metric
@@ -113,7 +124,11 @@ class Problem:
     @property
     def has_limits(self) -> bool:
         """Whether a vote's risk has a limit that nnsim knows."""
-        return bool(self.vote_factors) and not self.task.why_no_limit
+        return bool(self.vote_factors) and not self.why_no_limit
+
+    @property
+    def why_no_limit(self) -> str | None:
+        return "the transform drops a coordinate" if 0 in self.scales else self.task.why_no_limit
 
     @cached_property
     def vote_factors(self) -> tuple[float, ...] | None:
@@ -122,7 +137,8 @@ class Problem:
     @property
     def wants_shares(self) -> bool:
         """For the measures, or so that a rule that needs every point can heed the loss."""
-        return self.needs_vote_shares or self.heeds_loss_by_shares
+        is_ranked = any(one.ranks_test_points for one in self.measures)
+        return self.needs_vote_shares or self.heeds_loss_by_shares or is_ranked
 
     @property
     def heeds_loss_by_shares(self) -> bool:
@@ -138,7 +154,9 @@ class Problem:
     def shares_a_search_for_folds(self) -> bool:
         """Otherwise cross-validation fits it anew for each fold."""
         return (
-            isinstance(self.rule, NeighborRule) and self.parts.number == 1 and not self.rule.quotas
+            isinstance(self.rule, NeighborRule)
+            and self.parts.number == 1
+            and not (self.rule.quotas or self.scales)
         )
 
     @property
@@ -163,6 +181,8 @@ class Problem:
         """At a typical test point, in all the parts. It sets how narrow the band of doubt is."""
         if not isinstance(self.rule, NeighborRule):
             return self.parts.number
+        if not self.rule.is_linear:  # it may heed far fewer than it reads
+            return self.parts.number * min(self.rule.k, _HEEDED + self.rule.k // _HEEDED)
         return self.parts.number * _typical_count(self.rule, self.marginal, self.d, self.part_size)
 
     def chance_of_too_few(self, weight: float) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from nnsim.arrays import Floats, Ints, Labels
 from nnsim.cost import Cost
 from nnsim.model.distributions.anchored import AnchoredPoints
-from nnsim.model.measures import Prediction
+from nnsim.model.measures import Measure, Prediction
 from nnsim.model.sample import Sample
 from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
@@ -74,6 +74,7 @@ class Answers(NamedTuple):
     # With the training set's own labels, at the test points and then at any training queries.
     predicted: Labels | None = None
     shares: Floats | None = None  # (query, class)
+    ranking: Floats | None = None  # where a rule has no shares, but a score for class 1
     k_chosen: float = np.nan
     correction: Floats | float = 0.0  # what finer numerical rules add to that answer's loss
     # With the labels averaged out.
@@ -173,7 +174,7 @@ class Pass(NamedTuple):
         return max(round(self.multiple * problem.given_test_points), 1)
 
     @property
-    def measures_instability(self) -> bool:
+    def measures_at_the_boundary(self) -> bool:
         """For an estimate's own pass: it must aim at the boundary, and give whole votes."""
         return self.points.is_weighted and not self.neighbors.finds_changes
 
@@ -195,3 +196,7 @@ class Plan(NamedTuple):
     @property
     def weighted(self) -> Pass | None:
         return self.estimate if self.estimate.points.is_weighted else None
+
+    def measuring(self, measure: Measure) -> Pass:
+        is_served = measure.gathers_at_the_boundary and self.estimate.measures_at_the_boundary
+        return self.estimate if is_served else self.plain

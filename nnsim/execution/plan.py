@@ -10,7 +10,7 @@ import numpy as np
 
 from nnsim.arrays import Bools, Floats, Ints
 from nnsim.execution.store import Store, numerical_environment
-from nnsim.execution.worker import Batch, Payload
+from nnsim.execution.worker import Batch, Payload, Result
 from nnsim.experiment.cell import Cell
 from nnsim.experiment.protocol import AnyExperiment, Effort
 
@@ -43,6 +43,15 @@ class Plan:
             groups[experiment.shared_draws_key(cell)].append(position)
         self.groups = [np.array(group) for group in groups.values()]
         self._wanted: dict[int, int] = {}
+        self.failures: dict[str, str] = {}  # by key: why this run has given a cell up
+
+    def add(self, task: Task, result: Result) -> None:
+        for position, reason in result.failures.items():
+            self.failures.setdefault(self.cells[task.cells[position]].key, reason)
+        kept = [position for position in range(len(task.cells)) if position not in result.failures]
+        self.store.processors.add(result.processor)
+        if kept:
+            self.store.add(task.cells[kept], np.array(result.replicates), result.values[:, kept])
 
     def members(self, positions: Ints) -> list[Cell]:
         return [self.cells[position] for position in positions]
@@ -64,6 +73,7 @@ class Plan:
             wanted = np.array([self.wanted(position) for position in group.tolist()])
             most = wanted.max()
             missing = (np.arange(most) < wanted[:, None]) & ~self.store.present[group, :most]
+            missing[[cell.key in self.failures for cell in self.members(group)]] = False
             yield number, group, missing
 
     def _owners(self, group: int, replicates: Ints, shards: int) -> Ints:
@@ -120,6 +130,8 @@ class Plan:
         payload = Payload((self.experiment, self.members(task.cells)))
         size = max(1, int(max(seconds, 0.02) / task.seconds))
         for start in range(0, len(task.replicates), size):
+            if start and all(cell.key in self.failures for cell in self.members(task.cells)):
+                return
             replicates = task.replicates[start : start + size].tolist()
             yield Batch(number, payload, replicates, numerical_environment(), markers)
 

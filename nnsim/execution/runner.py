@@ -9,7 +9,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from nnsim.execution import stop
@@ -110,8 +109,7 @@ def complete(
                 with closing(backend.map(batches)) as results:
                     for result in results:
                         task = tasks[result.task]
-                        plan.store.processors.add(result.processor)
-                        plan.store.add(task.cells, np.array(result.replicates), result.values)
+                        plan.add(task, result)
                         board.post(result.notices)
                         progress.advance(task.seconds * len(result.replicates))
                         stop.check()

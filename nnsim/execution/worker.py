@@ -7,7 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -17,7 +17,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from nnsim.arrays import Floats
-from nnsim.errors import RunError
+from nnsim.errors import FitError, RunError
 from nnsim.execution import guard, machine
 from nnsim.execution.store import numerical_environment
 from nnsim.experiment.cell import Cell
@@ -66,6 +66,7 @@ class Result(NamedTuple):
     values: Floats  # (replicate, cell, column)
     notices: Notices
     processor: str
+    failures: dict[int, str]  # by a cell's position in the task; its values then mean nothing
 
 
 def compute(batch: Batch) -> Result:
@@ -79,16 +80,39 @@ def compute(batch: Batch) -> Result:
     _keep_freed_memory()
     marker_folder.set(batch.marker_folder)
     rows: list[Floats] = []
-    started = None
+    started, failures = None, dict[int, str]()
     with _ONE_BLAS_THREAD, _one_thread("openmp"), gathering() as notices:
         for replicate in batch.replicates:
-            rows.append(experiment.run_replicate(cells, replicate))
+            rows.append(_rows(experiment, cells, replicate, failures))
             started = started or time.monotonic()  # the first one may have had to compile
             if time.monotonic() - started > _LONGEST_SECONDS:
                 break
     return Result(
-        batch.task, batch.replicates[: len(rows)], np.array(rows), notices, machine.processor()
+        batch.task,
+        batch.replicates[: len(rows)],
+        np.array(rows),
+        notices,
+        machine.processor(),
+        failures,
     )
+
+
+def _rows(
+    experiment: AnyExperiment, cells: Sequence[Cell], replicate: int, failures: dict[int, str]
+) -> Floats:
+    """If an estimator fails, the cells run one by one, which changes none of their numbers."""
+    if not failures:
+        with suppress(FitError):
+            return experiment.run_replicate(cells, replicate)
+    rows = np.full((len(cells), experiment.longest_row(cells)), np.nan)
+    for position, cell in enumerate(cells):
+        try:
+            if position not in failures:
+                (row,) = experiment.run_replicate([cell], replicate)
+                rows[position, : len(row)] = row
+        except FitError as error:
+            failures[position] = str(error)
+    return rows
 
 
 def _one_thread(library: str) -> AbstractContextManager[object]:

@@ -2,12 +2,14 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+
+import pandas as pd
 
 from nnsim.arrays import Floats
 from nnsim.config.study import Study
@@ -40,6 +42,7 @@ class Run:
         self.plan = Plan(study.experiment, study.cells, study.effort)
         feasibility.check(self.plan, computes_here)
         self._further: list[tuple[Cell, Plan]] = []  # cells off the grid
+        self.failures: dict[Cell, str] = {}  # cells that are left out, with the reasons
         self._board = NoticeBoard()
         self._jobs: int | None = None  # for the figures: as asked for, or as already started
         with self._board.listening():
@@ -139,11 +142,25 @@ class Run:
                 )
                 with stop.at(deadline):
                     runner.complete(plan, tasks, shard, backend, self._board)
+                self._leave_out_failures(plan, bool(shard))
                 computed = True
         if jobs is not None:
             self._workers(jobs, self.plan, 0)
         if not computed:
             log.info("nothing to compute: all the work is already stored")
+
+    def _leave_out_failures(self, plan: Plan, is_a_shard: bool) -> None:
+        """The other cells' work is stored by now, and they get their tables."""
+        failed = {cell: plan.failures[cell.key] for cell in plan.cells if cell.key in plan.failures}
+        if not failed:
+            return
+        if is_a_shard or (plan is self.plan and len(failed) == len(plan.cells)):
+            lines = [f"{cell.label}: {reason}" for cell, reason in failed.items()]
+            raise RunError(f"an estimator failed on a training set of {_some(lines)}")
+        keys = {cell.key: reason for cell, reason in failed.items()}
+        self.failures |= {cell: keys[cell.key] for cell in self.study.cells if cell.key in keys}
+        self._further = [(cell, own) for cell, own in self._further if cell.key not in keys]
+        self.study = self.study.without(self.failures)
 
     def _workers(self, asked: int | None, plan: Plan, seconds: float) -> int:
         if asked is not None:  # a negative number is as in joblib
@@ -201,14 +218,16 @@ class Run:
             tables |= comparisons.tables(
                 study.comparisons, study.experiment, study.cells, rows, tables["summary"]
             )
-        tables["checks"] = expect.judge(study.expectations, tables)
+        tables["checks"] = _with_failures(expect.judge(study.expectations, tables), self.failures)
         if precision := study.effort.precision:
             pairs = zip(study.cells, rows, strict=True)
             if short := [
                 c.label for c, r in pairs if not study.experiment.precise(c, r, precision)
             ]:
                 log.warning("reached replicates before precision: %s", _some(short, most=20))
-        description = comparisons.described(study.experiment.describe(tables), tables)
+        description = comparisons.described(
+            study.experiment.describe(tables), tables, study.experiment.higher_is_better
+        )
         (answer, *rest), facts = description.findings or [""], study.experiment.facts(study.cells)
         findings = tuple(filter(None, [answer, *facts, *rest]))
         outcome = Outcome(replace(description, findings=findings), tables)
@@ -239,6 +258,19 @@ class Run:
         stop.check()
         if not folder.conclude(out, written, outcome.passed):
             raise RunError(f"another run has written to {out}; give each its own --out")
+
+
+def _with_failures(checks: pd.DataFrame, failures: Mapping[Cell, str]) -> pd.DataFrame:
+    lines = [
+        {"cell": cell.label, "curve": cell.curve, "seed": cell.seed, "m": cell.m}
+        | {"check": "fits", "passed": False, "message": f"left out of the tables, since {reason}"}
+        for cell, reason in failures.items()
+    ]
+    if not lines:
+        return checks
+    # Nullable types, since an empty entry would turn a column of whole numbers into floats.
+    whole = {name: "Int64" for name, kind in checks.dtypes.items() if kind.kind == "i"}
+    return pd.concat([checks.astype(whole), pd.DataFrame(lines)], ignore_index=True)
 
 
 def _earlier_run(record: run_record.RunRecord, study: Study, out: Path) -> str:

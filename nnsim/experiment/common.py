@@ -1,10 +1,21 @@
 """Columns, tables and figures that several experiments declare alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from nnsim.experiment.schema import Column, Figure, Headline, Kind, Reference, Role, Table, errors
+from nnsim.errors import KeyFault
+from nnsim.experiment.schema import (
+    Column,
+    Description,
+    Figure,
+    Headline,
+    Kind,
+    Reference,
+    Role,
+    Table,
+    errors,
+)
 from nnsim.wording import count
 
 if TYPE_CHECKING:  # workers never need pandas
@@ -36,17 +47,35 @@ CHECKS = Table(
     ),
 )
 
+_AGAINST_THE_BASELINE = (
+    Column("difference", Role.ESTIMATE, label="difference from the baseline"),
+    *errors("difference", "se", "lo", "hi"),
+    Column("excess_ratio", Role.ESTIMATE, label="ratio of excess risks"),
+    *errors("excess_ratio", "lo", "hi"),
+    REPLICATES,
+)
+
+
+def _texts(*names: str) -> tuple[Column, ...]:
+    return tuple(Column(name, kind=Kind.TEXT) for name in names)
+
+
 CONTRASTS = Table(
     "contrasts",
-    (
-        Column("baseline_cell", kind=Kind.TEXT),
-        Column("difference", Role.ESTIMATE, label="difference from the baseline"),
-        *errors("difference", "se", "lo", "hi"),
-        Column("excess_ratio", Role.ESTIMATE, label="ratio of excess risks"),
-        *errors("excess_ratio", "lo", "hi"),
-        REPLICATES,
-    ),
+    (*_texts("baseline_cell"), *_AGAINST_THE_BASELINE),
     report_title="Against the baseline",
+    report_column="baseline_cell",
+)
+BEST_CONTRASTS = Table(
+    "best_contrasts",
+    (*_texts("group", "entry", "baseline_cell"), *_AGAINST_THE_BASELINE),
+    report_title="Each best cell against the baseline's",
+    report_column="baseline_cell",
+)
+TUNED_CONTRASTS = Table(
+    "tuned_contrasts",
+    (*_texts("group", "baseline_cell"), *_AGAINST_THE_BASELINE),
+    report_title="Each tuned rule against the baseline's",
     report_column="baseline_cell",
 )
 
@@ -54,7 +83,7 @@ CONTRASTS = Table(
 def best_table(ranked_by: str) -> Table:
     flags = (Column(name, kind=Kind.FLAG) for name in ("is_best", "could_be_best"))
     ranked = Column(ranked_by, Role.ESTIMATE), *errors(ranked_by, "lo", "hi")
-    group, entry = (Column(name, kind=Kind.TEXT) for name in ("group", "entry"))
+    group, entry = _texts("group", "entry")
     columns = group, ranked[0], *flags, *ranked[1:], entry
     return Table("best", columns, report_title="Could be the best", report_column="could_be_best")
 
@@ -63,12 +92,10 @@ def estimate(name: str, label: str = "") -> tuple[Column, ...]:
     return Column(name, Role.ESTIMATE, label=label), *errors(name, "se", "lo", "hi")
 
 
-def tuning_tables(labels: Mapping[str, str]) -> tuple[Table, Table]:
+def tuning_tables(labels: Mapping[str, str]) -> tuple[Table, ...]:
     """`labels` has the columns of a rule's loss, then of its excess, and then of any measures."""
     total, excess, *measures = (estimate(name, label) for name, label in labels.items())
-    group, entry, best, wins = (
-        Column(n, kind=Kind.TEXT) for n in ("group", "entry", "best_fixed", "wins")
-    )
+    group, entry, best, wins = _texts("group", "entry", "best_fixed", "wins")
     fixed = estimate(f"best_fixed_{excess[0].name}", "the best fixed candidate")
     columns = (
         group,
@@ -88,7 +115,20 @@ def tuning_tables(labels: Mapping[str, str]) -> tuple[Table, Table]:
             report_column="group",
         ),
         Table("candidates", (group, entry, *estimate("chosen", "share of replicates"))),
+        Table("tuned_replicates", (group, REPLICATE, entry, *map(Column, labels))),
+        TUNED_CONTRASTS,
     )
+
+
+def check_new_columns(declaration: Description, names: Sequence[str]) -> None:
+    """Those of measures must be free, with their errors too."""
+    taken = {column.name for column in declaration.identity}
+    taken |= {name for table in declaration.tables for name in table.column_names}
+    for name in names:
+        own = {column.name for column in estimate(name)}
+        if own & taken:
+            raise KeyFault("measures", f"the tables already have a column {min(own & taken)}")
+        taken |= own
 
 
 VERDICT = Headline(

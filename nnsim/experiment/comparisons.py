@@ -1,6 +1,7 @@
-"""Which cell wins: the tables `contrasts` and `best`, and what they say in words."""
+"""Which cell wins: the tables that compare cells, and what they say in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -8,13 +9,16 @@ import pandas as pd
 from nnsim.arrays import Floats
 from nnsim.experiment import tidy, tuning
 from nnsim.experiment.cell import Cell
-from nnsim.experiment.common import CONTRASTS
-from nnsim.experiment.protocol import AnyExperiment
+from nnsim.experiment.common import BEST_CONTRASTS, CONTRASTS, TUNED_CONTRASTS
+from nnsim.experiment.protocol import AnyExperiment, Trial
 from nnsim.experiment.schema import Description, Figure, Table
-from nnsim.stats.pairs import Pairs
+from nnsim.stats.pairs import Pairs, Score
 from nnsim.wording import WINNERS_CURSE, count, span, telling_apart
 
 _MOST_WINNERS_NAMED = 4
+_CONTRASTED = {"tuned_contrasts": "tuned rule", "best_contrasts": "best cell", "contrasts": "cell"}
+
+Groups = Mapping[str, Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,34 @@ class Comparisons:
     """What a config asks for. Cells are named by their positions in the study."""
 
     baselines: Mapping[int, int] = field(default_factory=dict)
-    groups: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by label
+    groups: Groups = field(default_factory=dict)  # by label
     entries: Sequence[str] = ()  # what tells each cell from the others of its group
-    tuned: Mapping[str, Sequence[int]] = field(default_factory=dict)  # the same two for tuning
+    tuned: Groups = field(default_factory=dict)  # the same two for tuning
     candidates: Sequence[str] = ()
+    # By a group's label: the baseline's cells, which compete among themselves in the same way.
+    best_baselines: Groups = field(default_factory=dict)
+    tuned_baselines: Groups = field(default_factory=dict)
+
+    def among(self, kept: Sequence[int]) -> "Comparisons":
+        """For a study of just the cells at these positions."""
+        new = {old: position for position, old in enumerate(kept)}
+
+        def groups(given: Groups, labels: Container[str] | None = None) -> Groups:
+            left = {label: [new[i] for i in group if i in new] for label, group in given.items()}
+            return {
+                k: group for k, group in left.items() if group and (labels is None or k in labels)
+            }
+
+        best, tuned = groups(self.groups), groups(self.tuned)
+        return Comparisons(
+            {new[i]: new[j] for i, j in self.baselines.items() if i in new and j in new},
+            best,
+            self.entries and [self.entries[i] for i in kept],
+            tuned,
+            self.candidates and [self.candidates[i] for i in kept],
+            groups(self.best_baselines, best),
+            groups(self.tuned_baselines, tuned),
+        )
 
     @property
     def table_names(self) -> list[str]:
@@ -34,6 +62,9 @@ class Comparisons:
             "best": self.groups,
             "tuned": self.tuned,
             "candidates": self.tuned,
+            "tuned_replicates": self.tuned,
+            "best_contrasts": self.best_baselines,
+            "tuned_contrasts": self.tuned_baselines,
         }
         return [name for name, wanted in asked.items() if wanted]
 
@@ -47,35 +78,87 @@ def tables(
 ) -> dict[str, pd.DataFrame]:
     declaration, found = experiment.declaration, dict[str, pd.DataFrame]()
     identity = summary.drop(columns=declaration.table("summary").column_names)
+    labels, is_reversed = summary["cell"].tolist(), experiment.higher_is_better
     if asked.tuned:
+        trials = experiment.trials(cells, rows)
         found |= tuning.tables(
-            asked.tuned, asked.candidates, declaration, identity, experiment.trials(cells, rows)
+            asked.tuned, asked.candidates, declaration, identity, trials, is_reversed
         )
-    if asked.baselines or asked.groups:
-        pairs = Pairs(experiment.scores(cells, rows, summary))
+    if asked.baselines or asked.groups or asked.tuned_baselines:
+        scores = experiment.scores(cells, rows, summary)
+        pairs = Pairs(scores, is_reversed)
     if asked.baselines:
-        lines = _contrasts(asked.baselines, pairs, summary["cell"].tolist())
+        lines = (
+            [
+                {
+                    "baseline_cell": labels[asked.baselines[i]],
+                    **_contrast(pairs, i, asked.baselines[i]),
+                }
+            ]
+            if i in asked.baselines
+            else []
+            for i in range(len(labels))
+        )
         found["contrasts"] = tidy.table(CONTRASTS, identity, lines)
     if asked.groups:
         found["best"] = _best(asked, pairs, declaration.table("best"), identity, summary)
+    if asked.best_baselines:
+        groups = {label: asked.groups[label] for label in asked.best_baselines}
+        of_groups = tidy.of_groups(groups, identity, "best")
+        found["best_contrasts"] = tidy.table(
+            BEST_CONTRASTS, of_groups, _best_contrasts(asked, pairs, labels)
+        )
+    if asked.tuned_baselines:
+        groups = {label: asked.tuned[label] for label in asked.tuned_baselines}
+        of_groups, contrasts = (
+            tidy.of_groups(groups, identity, "tuned"),
+            _tuned_contrasts(asked, trials, scores, labels),
+        )
+        found["tuned_contrasts"] = tidy.table(TUNED_CONTRASTS, of_groups, contrasts)
     return found
 
 
-def _contrasts(
-    baselines: Mapping[int, int], pairs: Pairs, labels: Sequence[str]
+def _contrast(pairs: Pairs, own: int, baseline: int) -> tidy.Line:
+    return {
+        "difference": pairs.difference(own, baseline),
+        "excess_ratio": pairs.excess_ratio(own, baseline),
+        "replicates": pairs.replicates(own, baseline),
+    }
+
+
+def _best_contrasts(
+    asked: Comparisons, pairs: Pairs, labels: Sequence[str]
 ) -> Iterator[list[tidy.Line]]:
-    for position in range(len(labels)):
-        baseline = baselines.get(position)
-        if baseline is None:
-            yield []
-            continue
+    for label, rivals in asked.best_baselines.items():
+        own = asked.groups[label]
+        winner, rival = pairs.ranked(own)[0], pairs.ranked(rivals)[0]
+        ratio = pairs.between_best(pairs.excess_ratio, own, rivals)
         line = {
-            "baseline_cell": labels[baseline],
-            "difference": pairs.difference(position, baseline),
-            "excess_ratio": pairs.excess_ratio(position, baseline),
-            "replicates": pairs.replicates(position, baseline),
+            "group": label,
+            "entry": asked.entries[winner],
+            "baseline_cell": labels[rival],
+            "difference": pairs.between_best(pairs.difference, own, rivals),
+            "excess_ratio": ratio and ratio.within(0, math.inf),
+            "replicates": pairs.replicates(winner, rival),
         }
         yield [line]
+
+
+def _tuned_contrasts(
+    asked: Comparisons, trials: Sequence[Trial], scores: Sequence[Score], labels: Sequence[str]
+) -> Iterator[list[tidy.Line]]:
+    def score(group: Sequence[int]) -> Score:
+        if len(group) == 1:
+            return scores[group[0]]
+        choice = tuning.choose([trials[i] for i in tuning.in_order(group, trials)])
+        return choice.score(scores[group[0]].least)
+
+    for label, rivals in asked.tuned_baselines.items():
+        words = [labels[i].split(" ") for i in rivals]
+        shared = [word for word in words[0] if all(word in other for other in words)]
+        name = " ".join(shared + ["tuned"] * (len(rivals) > 1))
+        pairs = Pairs([score(asked.tuned[label]), score(rivals)])
+        yield [{"group": label, "baseline_cell": name, **_contrast(pairs, 0, 1)}]
 
 
 def _best(
@@ -91,15 +174,18 @@ def _best(
     return pd.concat([identity, pd.concat([own, summary], axis=1)[declared.column_names]], axis=1)
 
 
-def described(description: Description, tables: Mapping[str, pd.DataFrame]) -> Description:
+def described(
+    description: Description, tables: Mapping[str, pd.DataFrame], higher_is_better: bool = False
+) -> Description:
     """With the findings and figures of these tables added."""
     findings, figures = [], []
     if "tuned" in tables:
         findings.append(tuning.finding(description, tables["tuned"]))
         figures.append(tuning.figure(description))
-    if "contrasts" in tables:
-        findings.append(_contrast_finding(tables["contrasts"]))
-        figures.append(_RATIO if tables["contrasts"]["excess_ratio"].notna().any() else _DIFFERENCE)
+    for name, noun in _CONTRASTED.items():
+        if name in tables:
+            findings.append(_contrast_finding(tables[name], noun, higher_is_better))
+            figures.append(_contrast_figure(name, tables[name], higher_is_better))
     if "best" in tables and tables["best"]["group"].duplicated().any():
         findings.insert(0, _best_finding(tables["best"]))
         figures[:0] = _best_figure(description, tables["best"])
@@ -115,10 +201,11 @@ def described(description: Description, tables: Mapping[str, pd.DataFrame]) -> D
     )
 
 
-def _contrast_finding(contrasts: pd.DataFrame) -> str:
-    better, worse = (contrasts["difference_hi"] < 0).sum(), (contrasts["difference_lo"] > 0).sum()
+def _contrast_finding(contrasts: pd.DataFrame, noun: str, higher_is_better: bool) -> str:
+    lower, higher = (contrasts["difference_hi"] < 0).sum(), (contrasts["difference_lo"] > 0).sum()
+    better, worse = (higher, lower) if higher_is_better else (lower, higher)
     text = (
-        f"Of {count(len(contrasts), 'cell')} with a baseline, the result is clearly better in "
+        f"Of {count(len(contrasts), noun)} with a baseline, the result is clearly better in "
         f"{better:,}, clearly worse in {worse:,}, and too close to call in "
         f"{len(contrasts) - better - worse:,}."
     )
@@ -173,6 +260,16 @@ _DIFFERENCE = replace(
     y="difference",
     level=0.0,
 )
+
+
+def _contrast_figure(name: str, contrasts: pd.DataFrame, higher_is_better: bool) -> Figure:
+    figure = _RATIO if contrasts["excess_ratio"].notna().any() else _DIFFERENCE
+    if higher_is_better:
+        figure = replace(figure, caption=figure.caption.replace("Below", "Above"))
+    if name == figure.table:
+        return figure
+    title = f"{figure.title}, for each {_CONTRASTED[name]}"
+    return replace(figure, name=name, table=name, title=title)
 
 
 def _best_figure(description: Description, best: pd.DataFrame) -> list[Figure]:

@@ -64,6 +64,7 @@ class Experiment(ABC, Generic[C]):
     first_look: ClassVar[int] = 32  # replicates, before `precision` is first tested
     precision_columns: tuple[str, ...]  # those it may name; every cell has the first
     row_length: int
+    higher_is_better = False  # of what the comparisons go by
 
     @abstractmethod
     def shared_draws_key(self, cell: C) -> Hashable:

@@ -17,8 +17,10 @@ from nnsim.model.distributions.moved import Moved, with_marginal
 from nnsim.model.loss import Loss
 from nnsim.model.noise import LabelNoise
 from nnsim.model.rules.rule import Rule
+from nnsim.model.rules.transformed import after
 from nnsim.model.sources import Sources, training_sources
 from nnsim.model.task import Task
+from nnsim.model.transforms import Transform
 from nnsim.parameters import (
     OF_A_RULE,
     OF_K,
@@ -43,6 +45,7 @@ RULE_GRID = {
     "test_point": Parameter(Number(-1e100, 1e100), None, variables=(*OF_THE_CELL, "i")),
     "design": Parameter(Word(("random", "grid")), "random"),
     "rule": Parameter(Choice("rule"), USUAL_RULE),
+    "transform": Parameter(Choice("transform"), None),
     "k": Parameter(Number(1, 10**18, whole=True, follows_m=True), 1, variables=OF_K),
     "metric": Parameter(Choice("metric"), USUAL_METRIC),
     "splits": Parameter(Number(1, 10**9, whole=True, follows_m=True), 1),
@@ -62,7 +65,7 @@ RULE_COLUMNS = (
 )
 TASK_COLUMNS = tuple(
     Column(name, Role.IDENTITY, Kind.TEXT, only_if_used=True)
-    for name in ("test_marginal", "sources", "design")
+    for name in ("test_marginal", "sources", "design", "transform")
 )
 TASK_TRAITS = (
     Trait("test_marginal", is_family=True, name="test marginal"),
@@ -75,6 +78,7 @@ RULE_TRAITS = (
     Trait("rule", is_family=True, usual=USUAL_RULE),
     Trait("k", symbol="k", axis_label="neighbours $k$", shown_with="rule"),
     Trait("metric", is_family=True, usual=USUAL_METRIC),
+    Trait("transform", is_family=True),
     Trait("splits", usual="splits=1", axis_label="parts"),
 )
 
@@ -82,6 +86,7 @@ RULE_TRAITS = (
 @dataclass(frozen=True, kw_only=True)
 class RuleCell(FamilyCell, ABC):
     rule: Rule
+    transform: Transform | None = None
     splits: int = 1
     engine: str  # as the config has it, which need not be the one that is used
     test_points: int
@@ -173,6 +178,11 @@ class RuleCell(FamilyCell, ABC):
         assert isinstance(self._task_or_fault, Task)
         return self._task_or_fault
 
+    @cached_property
+    def learner(self) -> Rule:
+        """The rule together with its transform."""
+        return after(self.transform, self.rule)
+
     @property
     def training_marginal(self) -> Marginal:
         return self.task.training.population.marginal
@@ -195,7 +205,13 @@ class RuleCell(FamilyCell, ABC):
         marginals = (population.marginal for population in populations)
         of_sources = self.sources.families if self.sources else []
         of_plugins = (one for one in of_sources if isinstance(one, Marginal))
-        return [self.truth.marginal, *of_plugins, *marginals, *populations, self.rule]
+        return [
+            self.truth.marginal,
+            *of_plugins,
+            *marginals,
+            *populations,
+            *filter(None, [self.transform, self.rule]),
+        ]
 
     @cached_property
     def _numbers(self) -> dict[str, float]:
@@ -249,6 +265,8 @@ class RuleCell(FamilyCell, ABC):
             return fault.key, str(fault)
         if reason := self.rule.why_not_for(self.training_marginal, self.d):
             return "rule", reason
+        if self.transform and self.rule.needs_true_density:
+            return "transform", f"{self.rule.name} needs the density, which a transform changes"
         if self.rule.quotas and self.splits > 1:
             return "splits", f"{self.rule.name} needs whole sources, so it takes no splits"
         return None
@@ -275,10 +293,11 @@ class RuleCell(FamilyCell, ABC):
         )
         chosen = "marginal" in self.truth.config_keys and str(marginal) != USUAL_MARGINAL
         traits: dict[str, object] = {"marginal": marginal if chosen else None}
-        if self.rule.name != USUAL_RULE:
+        if self.rule.shown_name != USUAL_RULE:
             traits["rule"] = rule
         traits["k"] = given.get("k")
         traits["metric"] = None if str(metric) == USUAL_METRIC else metric
+        traits["transform"] = given["transform"]
         traits["splits"] = None if splits == 1 else splits
         return traits
 
@@ -302,7 +321,8 @@ class RuleCell(FamilyCell, ABC):
             "design": self.design,
             "d": self.d,
             "m": m,
-            "rule": self.rule.name,
+            "rule": self.rule.shown_name,
+            "transform": self.transform and self.transform.name,
             "k": self.rule.key_column("k"),
             "metric": self.rule.key_column("metric"),
             "splits": self.splits,

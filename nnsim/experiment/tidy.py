@@ -48,6 +48,26 @@ def identities(
     return frame.drop(columns=unused + per_cell * per_curve)
 
 
+def of_groups(
+    groups: Mapping[str, Sequence[int]], identity: pd.DataFrame, word: str
+) -> pd.DataFrame:
+    """A line for each group of cells, empty where they differ. The word ends its curve's name."""
+    rows = identity.iloc[[group[0] for group in groups.values()]].reset_index(drop=True)
+    differ = pd.DataFrame(
+        [identity.iloc[list(group)].nunique(dropna=False) > 1 for group in groups.values()]
+    )
+    # Nullable types, since an empty entry would turn a column of these into floats.
+    nullable = {"i": "Int64", "b": "boolean"}
+    kinds = {name: dtype.kind for name, dtype in rows.infer_objects().dtypes.items()}
+    rows = rows.astype({name: nullable[kind] for name, kind in kinds.items() if kind in nullable})
+    curves = [
+        " ".join([*(w for w in label.split(" ") if not w.startswith("m=")), word])
+        for label in groups
+    ]
+    rows = rows.mask(differ).assign(curve=curves)
+    return rows.assign(cell=rows["curve"] + (" m=" + rows["m"].astype(str)).where(~differ["m"], ""))
+
+
 def table(declared: Table, identity: pd.DataFrame, lines: Iterable[Iterable[Line]]) -> pd.DataFrame:
     """`lines` has, for each line of `identity`, the lines that belong to it."""
     names = declared.column_names

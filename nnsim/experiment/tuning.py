@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nnsim.arrays import Ints
+from nnsim.arrays import Floats, Ints
 from nnsim.experiment import tidy
 from nnsim.experiment.protocol import Trial
 from nnsim.experiment.schema import Description, Figure, Role
@@ -25,10 +25,20 @@ class Choice(NamedTuple):
     wins: Ints  # of each candidate
     best_fixed: int
     excess: Estimate  # of the tuned rule
-    price: Estimate  # the tuned rule's loss less the best fixed candidate's
+    price: Estimate  # how much worse it is than the best fixed candidate
+    excesses: Floats  # of each replicate
+    measures: dict[str, Floats]  # the same
+    ranked_by: str | None
+
+    def score(self, least: Floats) -> Score:
+        """`least` is that of a candidate's own score."""
+        if self.ranked_by:
+            values = self.measures[self.ranked_by]
+            return Score(values, mean_of(values).spread, least=least)
+        return Score(self.excesses, self.excess.spread, np.nan_to_num(least), least)
 
 
-def choose(trials: Sequence[Trial]) -> Choice:
+def choose(trials: Sequence[Trial], higher_is_better: bool = False) -> Choice:
     """Of equal losses, the first wins."""
     n = min(len(trial.losses) for trial in trials)
     losses = np.array([trial.losses[:n] for trial in trials])
@@ -38,14 +48,30 @@ def choose(trials: Sequence[Trial]) -> Choice:
     averaged = np.array([trial.averaged[:n] for trial in trials])
     # A candidate's labels add the same noise whether or not it is chosen: a control variate.
     values = fitted[chosen, np.arange(n)] - np.einsum("c,cr->r", wins / n, fitted - averaged)
-    tuned, fixed = values, averaged
+    measured = {
+        name: np.array([t.measures[name][:n] for t in trials]) for name in trials[0].measures
+    }
+    measures = {name: each[chosen, np.arange(n)] for name, each in measured.items()}
+    tuned, fixed, sign = values, averaged, -1 if higher_is_better else 1
     if name := trials[0].ranked_by:
-        fixed = np.array([trial.measures[name][:n] for trial in trials])
-        tuned = fixed[chosen, np.arange(n)]
+        tuned, fixed = sign * measures[name], sign * measured[name]
     best = int(fixed.mean(axis=1).argmin())
     unseen = Score(trials[best].averaged, trials[best].excess.spread).unseen
     excess = mean_of(values).plus(Estimate(0.0, unseen, -Z * unseen, Z * unseen))
-    return Choice(chosen, wins, best, excess.within(0, np.inf), mean_of(tuned - fixed[best]))
+    return Choice(
+        chosen,
+        wins,
+        best,
+        excess.within(0, np.inf),
+        mean_of(tuned - fixed[best]),
+        values,
+        measures,
+        name,
+    )
+
+
+def in_order(group: Sequence[int], trials: Sequence[Trial]) -> list[int]:
+    return sorted(group, key=lambda position: trials[position].order)
 
 
 def tables(
@@ -54,17 +80,19 @@ def tables(
     declaration: Description,
     identity: pd.DataFrame,
     trials: Sequence[Trial],
+    higher_is_better: bool,
 ) -> dict[str, pd.DataFrame]:
     tuned, candidates = declaration.table("tuned"), declaration.table("candidates")
     total, excess = tuned.names_of(Role.ESTIMATE)[:2]
+    each_replicate: list[list[tidy.Line]] = []
     lines, of_cells = [], dict[int, list[tidy.Line]]()
     for label, group in groups.items():
-        ordered = sorted(group, key=lambda position: trials[position].order)
+        ordered = in_order(group, trials)
         own, names = (
             [trials[position] for position in ordered],
             [entries[position] for position in ordered],
         )
-        chosen, wins, best, found, price = choose(own)
+        chosen, wins, best, found, price, excesses, measures, _ = choose(own, higher_is_better)
         n = len(chosen)
         line = {
             "group": label,
@@ -82,37 +110,27 @@ def tables(
                 excess: found,
                 f"best_fixed_{excess}": own[best].excess,
             }
-        for name in own[0].measures:
-            line[name] = mean_of(
-                np.array([t.measures[name][:n] for t in own])[chosen, np.arange(n)]
-            )
-        lines.append([line])
+        lines.append([line | {name: mean_of(values) for name, values in measures.items()}])
+        columns = {total: excesses + least.value, excess: excesses} if least else {total: excesses}
+        each_replicate.append(
+            [
+                {"group": label, "replicate": r + 1, "entry": names[chosen[r]]}
+                | {name: values[r] for name, values in (columns | measures).items()}
+                for r in range(n)
+            ]
+        )
         for position, name, won in zip(ordered, names, wins.tolist(), strict=True):
             of_cells[position] = [{"group": label, "entry": name, "chosen": proportion(won, n)}]
     chosen_table = tidy.table(candidates, identity, (of_cells[i] for i in range(len(identity))))
     _warn_of_short_grids(chosen_table)
+    of_groups = tidy.of_groups(groups, identity, "tuned")
     return {
-        "tuned": tidy.table(tuned, _of_groups(groups, identity), lines),
+        "tuned": tidy.table(tuned, of_groups, lines),
         "candidates": chosen_table,
+        "tuned_replicates": tidy.table(
+            declaration.table("tuned_replicates"), of_groups, each_replicate
+        ),
     }
-
-
-def _of_groups(groups: Mapping[str, Sequence[int]], identity: pd.DataFrame) -> pd.DataFrame:
-    """The identity columns, empty where a group's candidates differ."""
-    rows = identity.iloc[[group[0] for group in groups.values()]].reset_index(drop=True)
-    differ = pd.DataFrame(
-        [identity.iloc[list(group)].nunique(dropna=False) > 1 for group in groups.values()]
-    )
-    # Nullable types, since an empty entry would turn a column of these into floats.
-    nullable = {"i": "Int64", "b": "boolean"}
-    kinds = {name: dtype.kind for name, dtype in rows.infer_objects().dtypes.items()}
-    rows = rows.astype({name: nullable[kind] for name, kind in kinds.items() if kind in nullable})
-    curves = [
-        " ".join([*(w for w in label.split(" ") if not w.startswith("m=")), "tuned"])
-        for label in groups
-    ]
-    rows = rows.mask(differ).assign(curve=curves)
-    return rows.assign(cell=rows["curve"] + " m=" + rows["m"].astype(str))
 
 
 def _warn_of_short_grids(candidates: pd.DataFrame) -> None:

@@ -2,9 +2,10 @@
 
 import inspect
 import logging
+import re
 import runpy
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,8 @@ from nnsim.plugins.eta import PluginEta, PluginEtaWithoutC
 from nnsim.plugins.fingerprint import beside, source_files
 from nnsim.plugins.joint import JointClasses, JointResponses
 from nnsim.plugins.marginal import PluginMarginal
-from nnsim.plugins.neighbor_rule import OPTIONAL_ARGUMENTS, PluginNeighborRule
+from nnsim.plugins.measure import PluginMeasure
+from nnsim.plugins.neighbor_rule import PluginNeighborRule, supplied_arguments
 from nnsim.plugins.regression import PluginFunction, PluginRegressor
 from nnsim.registry import DEFINITIONS, Definition
 
@@ -30,6 +32,7 @@ _RESERVED = {
     "marginal": ("beta", "normal", "uniform"),
     "rule": ("kernel", "knn"),
     "function": (),
+    "measure": ("auc", "balanced_error", "bayes_disagreement", "brier", "instability"),
 }
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -87,11 +90,25 @@ def regression_function(name: str) -> Callable[[F], F]:
 
 
 def neighbor_rule(name: str) -> Callable[[F], F]:
-    """Register `f(distances, x, m, ...)` as a `rule`: it returns each neighbour's weight.
+    """Register `f(distances, ...)` as a `rule`: it returns each neighbour's weight.
 
-    `distances` is test points by k, nearest first. The arguments `x` and `m` may be left out.
+    `distances` is test points by k, nearest first. It may also take `x`, the test points; `m`; and
+    the neighbours' `labels` and `sources`, of the same shape as `distances`.
     """
-    return _declare("rule", name, PluginNeighborRule, ("distances",), supplied=OPTIONAL_ARGUMENTS)
+    return _declare("rule", name, PluginNeighborRule, ("distances",), supplied=supplied_arguments)
+
+
+def measure(name: str) -> Callable[[F], F]:
+    """Register `f(truth, score, x, ...)` for `measures`: it returns a number for each test point.
+
+    `truth` is eta or f at the points x, and `score` is one training set's vote share or fit there.
+    With over two classes, both are points by classes. The measure is the mean of the numbers.
+    """
+    if isinstance(name, str) and not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise ConfigError(
+            f"a measure names a column, so give it a name like log_loss, not {name!r}"
+        )
+    return _declare("measure", name, PluginMeasure, ("truth", "score", "x"))
 
 
 def _declare(
@@ -99,7 +116,7 @@ def _declare(
     name: str,
     family: type[Plugged],
     leading: tuple[str, ...],
-    supplied: tuple[str, ...] = (),
+    supplied: Callable[[Callable[..., Any]], Collection[str]] | None = None,
     **fields: Any,
 ) -> Callable[[F], F]:
     if not isinstance(name, str) or not name.strip() or not name.isprintable():
@@ -112,7 +129,8 @@ def _declare(
         if not inspect.isfunction(inspect.unwrap(function)):
             raise ConfigError(f"{name} must be a function; wrap a class in one that returns it")
         plugin, parameters = Plugin.of(name.strip(), function), _parameters(name, function, leading)
-        parameters = {key: value for key, value in parameters.items() if key not in supplied}
+        given = supplied(function) if supplied else ()
+        parameters = {key: value for key, value in parameters.items() if key not in given}
         if supplied and (taken := parameters.keys() & family.config_keys):
             raise ConfigError(
                 f"{name} cannot have a parameter called {min(taken)}; the config's key applies"

@@ -1,24 +1,38 @@
 """A user's function from distances to weights, as a rule."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
 import numpy as np
 
-from nnsim.arrays import Floats
+from nnsim.arrays import Floats, Ints
 from nnsim.errors import ConfigError, NnsimError, PluginError
 from nnsim.model.distributions.marginals import Marginal, Uniform
+from nnsim.model.loss import ClassLoss, Loss
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.model.rules.votes import Vote
+from nnsim.model.source import PooledMarginal
 from nnsim.notices import ignoring
 from nnsim.plugins.base import Plugged
 from nnsim.stats.streams import fixed
 
-OPTIONAL_ARGUMENTS = ("x", "m")
+_ALWAYS_SUPPLIED, _OF_NEIGHBORS = ("x", "m"), ("sources", "labels")
 _MOST_K = 100_000
 _PROBED_NUMBERS = 1 << 17
+
+
+@lru_cache(maxsize=256)
+def supplied_arguments(function: Callable[..., object]) -> frozenset[str]:
+    """One called labels or sources is the rule's own parameter if it has a default value."""
+    return frozenset(
+        name
+        for name, one in inspect.signature(function).parameters.items()
+        if name in _ALWAYS_SUPPLIED
+        or (name in _OF_NEIGHBORS and (one.default is None or one.default is one.empty))
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +42,7 @@ class PluginNeighborRule(Plugged, NeighborRule):
     marginal: Marginal = field(default_factory=Uniform, repr=False)  # the cell's, not a choice
     d: int = 1
     m: int = 1
+    has_responses: bool = False  # in place of classes
 
     def for_sample(self, marginal: Marginal, d: int, m: int) -> Self:
         return replace(self, marginal=marginal, d=d, m=m)
@@ -36,14 +51,32 @@ class PluginNeighborRule(Plugged, NeighborRule):
         too_many = f"{self.name} takes at most {_MOST_K:,} neighbours"
         return super().impossible(d, m) or (too_many if self.k > _MOST_K else None)
 
-    def _checked(self, distances: Floats, x: Floats, m: int, failure: type[NnsimError]) -> Floats:
+    @property
+    def reads_labels(self) -> bool:  # type: ignore[override]
+        return "labels" in supplied_arguments(self.plugin.function)
+
+    def for_loss(self, loss: Loss) -> Self:
+        return replace(self, has_responses=not isinstance(loss, ClassLoss))
+
+    def _checked(
+        self,
+        distances: Floats,
+        x: Floats,
+        m: int,
+        failure: type[NnsimError],
+        sources: Ints | None = None,
+        labels: Any = None,
+    ) -> Floats:
         """Adding up to 1."""
-        wanted = inspect.signature(self.plugin.function).parameters
-        given = {
-            name: v
-            for name, v in zip(OPTIONAL_ARGUMENTS, (x.copy(), m), strict=True)
-            if name in wanted
+        makers: dict[str, Callable[[], object]] = {
+            "x": x.copy,
+            "m": lambda: m,
+            "sources": lambda: (
+                np.zeros(distances.shape, int) if sources is None else sources.copy()
+            ),
+            "labels": lambda: labels.astype(float if labels.dtype.kind == "f" else int),
         }
+        given = {name: makers[name]() for name in supplied_arguments(self.plugin.function)}
         with self.blamed():
             found = self.plugin.function(distances.copy(), **given, **self.keywords())
             weights = np.asarray(found, float)
@@ -67,7 +100,13 @@ class PluginNeighborRule(Plugged, NeighborRule):
         return np.asarray(weights / totals[:, None])
 
     def weights(self, distances: Floats, x: Floats, m: int) -> Floats:
-        weights, probed = self._checked(distances, x, m, PluginError), self._rank_weights
+        return self.weights_given(distances, x, m, None, None)
+
+    def weights_given(
+        self, distances: Floats, x: Floats, m: int, sources: Ints | None, labels: Any
+    ) -> Floats:
+        weights = self._checked(distances, x, m, PluginError, sources, labels)
+        probed = self._rank_weights
         if probed is not None and m == self.m and np.abs(weights - probed).max() > 1e-9:
             raise PluginError(
                 f"{self.plugin} seemed to weigh by rank alone, but did not at some test point; "
@@ -83,12 +122,22 @@ class PluginNeighborRule(Plugged, NeighborRule):
         return 2 * np.median(np.abs(x - np.median(x, axis=0))) * shares ** (1 / self.d) + 1e-300, x
 
     def probe(self, d: int) -> None:
+        (distances, x), rng = self._trial(), fixed("labels")
+        labels: Any = rng.integers(self.target.count, size=distances.shape)
+        if self.has_responses:
+            labels = rng.standard_normal(distances.shape)
+        sources = None
+        if isinstance(self.marginal, PooledMarginal):
+            sizes = np.array([part.m for part in self.marginal.parts], float)
+            sources = rng.choice(len(sizes), distances.shape, p=sizes / sizes.sum())
         with ignoring():  # the run will meet and report them
-            self._checked(*self._trial(), self.m, ConfigError)
+            self._checked(distances, x, self.m, ConfigError, sources, labels)
 
     @cached_property
     def _rank_weights(self) -> Floats | None:
         """If they stay the same at every scale of the distances and of x."""
+        if supplied_arguments(self.plugin.function) & {*_OF_NEIGHBORS}:
+            return None
         distances, x = self._trial()
         scales = np.geomspace(1e-12, 1e12, len(x))[:, None]
         trials = (

@@ -7,8 +7,6 @@ import numpy as np
 from nnsim.arrays import Floats
 from nnsim.errors import PluginError
 from nnsim.model.distributions.functions import Function
-from nnsim.model.sample import Sample
-from nnsim.model.source import Source
 from nnsim.plugins.base import Plugged
 from nnsim.plugins.classifier import PluginClassifier
 
@@ -36,17 +34,3 @@ class PluginRegressor(PluginClassifier):
     """It is declared, seeded and given `k` and `metric` as a classifier is."""
 
     predicts_numbers, predicts_classes = True, False
-
-    def fit_and_regress(self, x: Floats, responses: Floats, queries: Floats, seed: int) -> Floats:
-        estimator = self._fitted(x, responses, seed)
-        with self.blamed():
-            predicted = np.ravel(estimator.predict(queries.copy())).astype(float)
-        if len(predicted) != len(queries) or not np.isfinite(predicted).all():
-            raise PluginError(f"{self.plugin} must predict one finite number per point")
-        return predicted
-
-    def regress(self, source: Source, sample: Sample) -> tuple[Floats, Floats, Floats]:
-        training, x = sample.training().read(source.m), sample.test.x
-        seed = int(sample.streams.of("estimator").integers(2**31))
-        predicted = self.fit_and_regress(training.x, source.responses(training), x, seed)
-        return predicted, np.zeros(len(x)), predicted

@@ -16,6 +16,7 @@ from nnsim.model.distributions.functions import Function, Regression
 from nnsim.model.distributions.marginals import Marginal, Uniform
 from nnsim.model.distributions.scipy_laws import ScipyMarginal
 from nnsim.model.loss import SQUARED, Loss
+from nnsim.model.measures import Measure, PointwiseMeasure
 from nnsim.model.rules.parts import Parts
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.regression.tails import Tails, tails_of
@@ -29,6 +30,7 @@ class RegressionCell(RuleCell):
     noise: Function | float
     marginal: Marginal
     train_error: bool = False
+    measures: tuple[Measure, ...] | None = None
     plan: Plan | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
@@ -50,7 +52,9 @@ class RegressionCell(RuleCell):
 
     @cached_property
     def _nominal(self) -> Problem:
-        return Problem(self.task, self.rule, Parts(self.splits, "average"), folds=self.fold_count)
+        return Problem(
+            self.task, self.learner, Parts(self.splits, "average"), folds=self.fold_count
+        )
 
     @cached_property
     def problem(self) -> Problem:
@@ -106,7 +110,7 @@ class RegressionCell(RuleCell):
     def constant_noise(self) -> float:
         """What the noise adds to the variance, if that is known beforehand."""
         noises = {getattr(population, "noise", 0.0) for population in self.task.populations}
-        noise, vote = noises.pop(), self.rule.vote
+        noise, vote = noises.pop(), self.learner.vote
         if noises or isinstance(noise, Function) or not vote:
             return 0.0
         return float(noise**2 * float(np.square(vote.weights).sum()) / self.splits)
@@ -114,7 +118,7 @@ class RegressionCell(RuleCell):
     @property
     def neighbor_step(self) -> float:
         """Roughly, how far the neighbours are along one axis."""
-        if not self.task.is_within_support:
+        if self.transform or not self.task.is_within_support:
             return math.inf
         # The largest source has the most neighbours, unless the rule has a quota for each.
         sources = [source for source in self.task.sources if source.m]
@@ -136,8 +140,13 @@ class RegressionCell(RuleCell):
         if not self.rule.predicts_numbers:
             return (
                 "rule",
-                f"{self.rule.name} only classifies; see tune_over and @nnsim.regressor",
+                f"{self.rule.name} only classifies; see tune_over, and scikit-learn's regressors",
             )
+        for measure in self.measures or ():
+            if not isinstance(measure, PointwiseMeasure):
+                return "measures", f"{measure} is for classes; regression takes an @nnsim.measure"
+            if not self.truth.has_known_mean:
+                return "measures", f"{measure} needs f, which a joint sampler does not give"
         if self.engine == "skip" and (reason := self.why_not_skip()):
             return "engine", f"skip cannot serve: {reason}. Use auto or draw"
         return self.why_not_drawn() if self.engine_used == "draw" or self.train_error else None
@@ -146,7 +155,7 @@ class RegressionCell(RuleCell):
     def bound(self) -> float | None:
         """On k-NN's excess MSE, by the packing argument in docs/regression.md."""
         c, rule, d = self.f.lipschitz, self.rule, self.d
-        if not self.is_tested_as_trained:
+        if self.transform or not self.is_tested_as_trained:
             return None
         is_plain = isinstance(rule, NeighborRule) and rule.is_plain_majority and not rule.chooses_k
         if (

@@ -1,11 +1,12 @@
 """The regression experiment's tables and figures, declared once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import pandas as pd
 
 from nnsim.experiment.common import (
+    BEST_CONTRASTS,
     CHECKS,
     CONTRASTS,
     LABELS,
@@ -47,9 +48,10 @@ SUMMARY = Table(
         Column("bound", Role.EXACT, label="bound on the excess MSE"),
         Column("k_chosen", Role.ESTIMATE, label="mean $k$ chosen"),
         *errors("k_chosen", "se"),
+        *estimate("bias", "mean of the fit less f"),
     ),
 )
-EACH_REPLICATE = Table("replicates", (REPLICATE, *map(Column, ("mse", *PARTS))))
+EACH_REPLICATE = Table("replicates", (REPLICATE, *map(Column, ("mse", *PARTS, "bias"))))
 RATES = rates_table(PARTS)
 PICTURE_FITS = Table(
     "picture_fits",
@@ -79,6 +81,7 @@ DECLARATION = Description(
         RATES,
         CONTRASTS,
         best_table("mse"),
+        BEST_CONTRASTS,
         *tuning_tables({"mse": "mean squared error, tuned", "excess_mse": "excess MSE, tuned"}),
         CHECKS,
         PICTURE_FITS,
@@ -102,14 +105,15 @@ DECLARATION = Description(
 )
 
 
-def with_train_error(declaration: Description) -> Description:
+def with_columns(declaration: Description, labels: Mapping[str, str]) -> Description:
+    """With further estimates, given by name."""
     added = {
-        "summary": estimate("train_error", "training error"),
-        "replicates": (Column("train_error"),),
+        "summary": [column for name, label in labels.items() for column in estimate(name, label)],
+        "replicates": list(map(Column, labels)),
     }
     tables = (replace(t, columns=(*t.columns, *added.get(t.name, ()))) for t in declaration.tables)
-    headline = (*declaration.headline, Headline("train", "train_error"))
-    return replace(declaration, tables=tuple(tables), headline=headline)
+    shown = (Headline(f"{name.replace('_', ' ')} ± se", name, with_error=True) for name in labels)
+    return replace(declaration, tables=tuple(tables), headline=(*declaration.headline, *shown))
 
 
 _AGAINST = {

@@ -59,8 +59,9 @@ class Measured:
         return exact(float(test.conditional_variance(cell.point[None])[0]))
 
     @property
-    def train_errors(self) -> Floats:
-        return self.stored[:, len(Row._fields)]
+    def measures(self) -> dict[str, Floats]:
+        names = (measure.name for measure in self.cell.measures or ())
+        return dict(zip(names, self.stored.T[len(Row._fields) :], strict=False))
 
     @cached_property
     def _event(self) -> float:
@@ -90,6 +91,24 @@ class Measured:
             return found
         return found._replace(se=math.hypot(found.se, unseen / Z), hi=found.hi + unseen)
 
+    @property
+    def _bias(self) -> Estimate:
+        """What may be unseen of the squared error bounds what may be of the error itself."""
+        cell, values = self.cell, self.rows.bias
+        count, slope = (
+            len(values) * cell.problem.test_points,
+            cell.problem.eta.geometry.steepest_slope(cell.d),
+        )
+        rounding = _ROUNDING * (1 if slope is None else slope)
+        found, level = (
+            mean_of(values, math.sqrt(self._event / count), rounding),
+            cell.least_level(count),
+        )
+        unseen = math.sqrt(level * cell.tails.beyond(level, cell.level_reached))  # Cauchy-Schwarz
+        if not unseen > found.se / 4:
+            return found
+        return found.plus(Estimate(0.0, unseen / Z, -unseen, unseen))
+
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         if self.is_infinite:
@@ -114,8 +133,9 @@ class Measured:
         if self.cell.rule.chooses_k:
             found["k_chosen"] = mean_of(self.rows.k_chosen)
         if self.cell.train_error:
-            found["train_error"] = mean_of(self.train_errors).within(0, math.inf)
-        return found
+            found["train_error"] = mean_of(self.rows.train_error).within(0, math.inf)
+        found |= {name: mean_of(values) for name, values in self.measures.items()}
+        return found | {"bias": self._bias}
 
     def checks(self) -> Iterator[Check]:
         """They go by the replicates' spread, since squared errors have no known range."""

@@ -12,6 +12,7 @@ from nnsim.estimation import loop
 from nnsim.estimation.groups import cost_of, shared_work
 from nnsim.estimation.test_points.kinds import PLAIN
 from nnsim.estimation.validation import as_drawn
+from nnsim.experiment.common import check_new_columns
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Effort, Experiment, Precision, Trial, register_experiment
 from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS
@@ -19,7 +20,7 @@ from nnsim.experiment.schema import Description, Headline
 from nnsim.parameters import Choice, Number, Parameter
 from nnsim.regression import replicate
 from nnsim.regression.cell import RegressionCell
-from nnsim.regression.declaration import DECLARATION, PARTS, figures, with_train_error
+from nnsim.regression.declaration import DECLARATION, PARTS, figures, with_columns
 from nnsim.regression.estimates import Measured
 from nnsim.stats.intervals import Estimate
 from nnsim.stats.pairs import Score
@@ -41,20 +42,27 @@ class RegressionExperiment(Experiment[RegressionCell]):
         **RULE_GRID,
         "sources": Parameter(Choice("regression sources"), None),
     }
-    settings: ClassVar = RULE_SETTINGS
+    settings: ClassVar = {
+        **RULE_SETTINGS,
+        "measures": Parameter(Choice("measure"), None, many=True),
+    }
     default_replicates = 100
-    precision_columns: tuple[str, ...] = ("mse", *PARTS)
+    precision_columns: tuple[str, ...] = ("mse", *PARTS, "bias")
     row_length = len(replicate.Row._fields)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "RegressionExperiment":
         extended = type(self)()
-        if settings.get("train_error"):
-            extended.declaration = with_train_error(self.declaration)
-            extended.precision_columns = (*self.precision_columns, "train_error")
+        added = [("train_error", "training error")] * bool(settings.get("train_error"))
+        added += [
+            column for one in settings.get("measures") or () for column in one.columns.items()
+        ]
+        check_new_columns(DECLARATION, [name for name, _ in added])
+        extended.declaration = with_columns(self.declaration, dict(added))
+        extended.precision_columns = (*self.precision_columns, *dict(added))
         return extended
 
     def longest_row(self, cells: Sequence[RegressionCell]) -> int:
-        return self.row_length + cells[0].train_error
+        return self.row_length + len(cells[0].measures or ())
 
     def shared_draws_key(self, cell: RegressionCell) -> Hashable:
         return shared_work(cell.problem)

@@ -21,9 +21,9 @@ _NEAREST = 1024  # of those points, at the least, stand for all that are within 
 @lru_cache(maxsize=1024)
 def least_spread(cell: RegressionCell) -> float:
     """A standard deviation for one pair of training sets, from each neighbour's own part in it."""
-    point, metric, k, m = cell.point, cell.rule.distance_metric, cell.k, cell.m // cell.splits
+    point, metric, k, m = cell.point, cell.learner.distance_metric, cell.k, cell.m // cell.splits
     assert point is not None
-    if not (k and metric):
+    if cell.transform or not (k and metric):
         return 0.0
     count = max(_NUMBERS // cell.d, 2 * _NEAREST)
     offsets = cell.training_marginal.sample(fixed("point spread"), count, cell.d) - point

@@ -1,7 +1,7 @@
 """One replicate: two independent training sets, whose errors give squared bias and variance."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from nnsim.estimation import loop
 from nnsim.estimation.loop import Outcome, Sizes
 from nnsim.estimation.problem import Problem
 from nnsim.estimation.validation import answers_at_training, held_out_answers
+from nnsim.model.measures import PointwiseMeasure
 from nnsim.model.rules.rule import NeighborRule
 from nnsim.regression.cell import RegressionCell
 from nnsim.search.points import Points
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 
 class Row(NamedTuple, Generic[T]):
-    """Numbers of one replicate, or arrays of them. A stored row may go on with `train_error`."""
+    """Numbers of one replicate, or arrays of them. A stored row goes on with the measures."""
 
     excess: T
     root_mean_square: T  # of its terms, which shows if few of them matter
@@ -31,21 +32,25 @@ class Row(NamedTuple, Generic[T]):
     held_out_loss: T
     k_chosen: T
     mean_weight: T  # of the test points
+    bias: T
+    train_error: T
 
 
 def simulate(cells: Sequence[RegressionCell], streams: Streams) -> Floats:
     problems, length = [cell.problem for cell in cells], len(Row._fields)
-    rows = np.empty((len(cells), length + cells[0].train_error))
+    rows = np.empty((len(cells), length + len(cells[0].measures or ())))
     passes = {i: problem.plan.estimate for i, problem in enumerate(problems)}
     for i, outcome in loop.run(problems, passes, streams, two_sets=True):
-        rows[i, :length] = _row(cells[i], outcome)
+        rows[i] = *_row(cells[i], outcome), *_measures(cells[i], outcome)
     for i, training, errors in held_out_answers(problems, streams) if cells[0].folds else ():
         rows[i, Row._fields.index("held_out_loss")] = _loss(problems[i], training, errors)
     for i, training, answers in (
         answers_at_training(problems, streams) if cells[0].train_error else ()
     ):
         assert answers.fit
-        rows[i, length] = _loss(problems[i], training, answers.fit.drawn_error)
+        rows[i, Row._fields.index("train_error")] = _loss(
+            problems[i], training, answers.fit.drawn_error
+        )
     return rows
 
 
@@ -86,4 +91,16 @@ def _row(cell: RegressionCell, outcome: Outcome) -> Row[float]:
         held_out_loss=math.nan,
         k_chosen=k_chosen,
         mean_weight=float(outcome.weights.sum()) / cell.problem.test_points,
+        bias=float(weighted((first.error + second.error) / 2).mean()),
+        train_error=math.nan,
     )
+
+
+def _measures(cell: RegressionCell, outcome: Outcome) -> Iterator[float]:
+    """Each training set's fit is measured with its noise as it was drawn."""
+    x, fits = outcome.sample.test.x, [one.answers.fit for one in (outcome, outcome.second) if one]
+    for measure in cell.measures or ():
+        assert isinstance(measure, PointwiseMeasure)
+        truth = cell.problem.eta.conditional_mean(x)
+        terms = [measure.values(truth, truth + fit.drawn_error, x) for fit in fits if fit]
+        yield float(outcome.weighted(np.mean(terms, axis=0), cell.problem.test_points).mean())

@@ -61,8 +61,7 @@ def _replicates(point: Measured) -> Floats:
         values * np.nan if point.cell.will_be_empty(name) else values
         for name, values in parts.items()
     ]
-    if point.cell.train_error:
-        columns.append(point.train_errors)
+    columns += [rows.bias, *[rows.train_error] * point.cell.train_error, *point.measures.values()]
     return np.column_stack([point.noise_variance.value + rows.excess, *columns])
 
 

@@ -22,6 +22,8 @@ from nnsim.model.task import Task
 from nnsim.registry import Family
 from nnsim.stats.intervals import exact
 
+_LEAST_RANKED = 32
+
 
 @dataclass(frozen=True, kw_only=True)
 class RiskCell(RuleCell, EtaCell):
@@ -54,7 +56,7 @@ class RiskCell(RuleCell, EtaCell):
             object.__setattr__(self, "combine", "vote")
         super().__post_init__()
         object.__setattr__(self, "tuned_by", self.rank_by if self.folds else None)
-        if not (self.impossible() or RuleCell.refusal(self)):
+        if self.rule.predicts_classes and not (self.impossible() or RuleCell.refusal(self)):
             object.__setattr__(self, "plan", plan_for(self._nominal, self.engine))
 
     def as_given(self) -> dict[str, object]:
@@ -72,12 +74,14 @@ class RiskCell(RuleCell, EtaCell):
     def _nominal(self) -> Problem:
         task, (eta, d) = self.task, self.without_zero_coordinates
         # Coordinates that are always 0 change no distance, but a plug-in may mind them.
-        is_plain = self.rule.distance_metric and not (self.rule.code_digest or self.folds)
+        is_plain = self.rule.distance_metric and not (
+            self.rule.code_digest or self.folds or self.transform
+        )
         if is_plain and d < self.d:
             task = Task(d, (task.training._replace(population=eta),), eta, task.loss)
         parts = Parts(self.splits, self.combine)
         return Problem(
-            task, self.rule, parts, self.measures or (), self.train_error, self.fold_count
+            task, self.learner, parts, self.measures or (), self.train_error, self.fold_count
         )
 
     @cached_property
@@ -113,13 +117,31 @@ class RiskCell(RuleCell, EtaCell):
                 return key, f"{name} needs vote shares or probabilities, but {reason}"
         if self.threshold is not None and (reason := self.rule.why_no_shares()):
             return "threshold", f"needs vote shares or probabilities, but {reason}"
-        if any(one.needs_two_sets and self.tuned_by in one.columns for one in self.measures or ()):
-            return "rank_by", f"cross-validation on one training set cannot measure {self.rank_by}"
+        for measure in self.measures or ():
+            if refusal := self._why_not_measured(measure):
+                return refusal
         if self.train_error:
             share = self.training_marginal.repeats(self.d)
             if share * min(1, self.m * share) > 1e-7:
                 fault = "rounds so many points to one spot that the training error would be wrong"
                 return "train_error", f"at d = {self.d}, {self.training_marginal} {fault}"
+        return None
+
+    def _why_not_measured(self, measure: Measure) -> tuple[str, str] | None:
+        if self.tuned_by in measure.columns and (measure.needs_two_sets or measure.needs_eta):
+            return "rank_by", f"cross-validation on one training set cannot measure {self.rank_by}"
+        if measure.needs_eta and not self.eta.has_known_mean:
+            return "measures", f"{measure} needs eta, which a joint sampler does not give"
+        if not measure.ranks_test_points:
+            return None
+        if self.eta.class_count > 2:
+            return "measures", f"{measure} needs two classes, not {self.eta.class_count}"
+        if self.point is not None or self.test_points < _LEAST_RANKED:
+            return "measures", f"{measure} needs {_LEAST_RANKED} test points or more to rank"
+        is_tuned = self.tuned_by in measure.columns
+        reason = self.rule.why_no_shares() if is_tuned else self.rule.why_no_ranking()
+        if reason and self.splits == 1:
+            return "measures", f"{measure} needs vote shares or scores, but {reason}"
         return None
 
     def circumstances(self) -> dict[str, str]:
@@ -136,7 +158,7 @@ class RiskCell(RuleCell, EtaCell):
 
     @property
     def is_as_the_bounds_assume(self) -> bool:
-        return self.is_tested_as_trained and self.task.loss == ZERO_ONE
+        return self.is_tested_as_trained and self.task.loss == ZERO_ONE and not self.transform
 
     @cached_property
     def _meets_assumptions(self) -> bool:
@@ -174,7 +196,7 @@ class RiskCell(RuleCell, EtaCell):
     @property
     def why_no_limit(self) -> str | None:
         """Given if its rule has a limit, but not on this task."""
-        return self.task.why_no_limit if self.rule.vote and self.splits == 1 else None
+        return self._nominal.why_no_limit if self.learner.vote and self.splits == 1 else None
 
     @property
     def cost_label(self) -> str:

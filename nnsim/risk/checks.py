@@ -65,7 +65,10 @@ def checks(measured: Measured) -> Iterator[Check]:
     ) is not None:
         yield above_lower_bound(measured, least)
     plan = cell.problem.plan
-    if (plan.estimate != plan.plain or (cell.k and measured.unweighted_is_excess)) and count > 1:
+    if (
+        plan.estimate != plan.plain
+        or (cell.learner.neighbor_count and measured.unweighted_is_excess)
+    ) and count > 1:
         yield direct_agrees(measured)
     if cell.problem.weighted_points and count > 1:
         yield from weights_agree(measured)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nnsim.experiment.common import (
+    BEST_CONTRASTS,
     BOUND_STATUS,
     CHECKS,
     CONTRASTS,
@@ -177,6 +178,7 @@ DECLARATION = Description(
         SAMPLE_SIZE,
         CONTRASTS,
         best_table("risk"),
+        BEST_CONTRASTS,
         *tuning_tables(_TUNED),
         CLASS_ERRORS,
         CHECKS,
@@ -225,7 +227,7 @@ def with_measures(measures: Sequence[Measure], rank_by: str) -> Description:
     of_one_set = {
         k: v for one in measures if not one.needs_two_sets for k, v in one.columns.items()
     }
-    tables["tuned"] = tuning_tables(_TUNED | of_one_set)[0]
+    tables |= {table.name: table for table in tuning_tables(_TUNED | of_one_set)}
     *headline, verdict = DECLARATION.headline
     return replace(
         DECLARATION,

@@ -20,7 +20,7 @@ from nnsim.estimation.labels.averaged import AVERAGED, is_exact
 from nnsim.estimation.passes import estimator_of
 from nnsim.estimation.problem import LARGE_K
 from nnsim.model.exact import ExactRisks, effort_for, exact_risks, is_refined, with_numerical_error
-from nnsim.model.measures import BalancedError, Measure
+from nnsim.model.measures import AreaUnderCurve, BalancedError, Measure, PointwiseMeasure
 from nnsim.model.rules.votes import Vote
 from nnsim.model.source import Source
 from nnsim.risk.bounds import knn_term, packing_term, rate_term
@@ -64,13 +64,22 @@ class Measured:
         """It allows for unseen events, unless importance-sampled test points have met plenty."""
         if isinstance(measure, BalancedError):
             return self._balanced_error(values)
+        if isinstance(measure, AreaUnderCurve):
+            return self._area_under_curve(values)
+        if isinstance(measure, PointwiseMeasure):  # nothing is known of its range
+            return mean_of(values)
         event = 1 / self.test_count
-        is_weighted = (
-            measure.needs_two_sets and self.cell.problem.plan.estimate.measures_instability
-        )
+        is_weighted = self.cell.problem.plan.measuring(measure).points.is_weighted
         is_rare = not values.any() if is_weighted else values.mean() < _FEW_EVENTS * event
         event = max(event if is_rare else 0, 0 if is_weighted else self._odd_set)
         return mean_of(values, event, only_adds=True).within(0, math.inf)
+
+    def _area_under_curve(self, values: Floats) -> Estimate:
+        """One point of the rarer class that is ranked wrongly is an event."""
+        event = 1 / max(self.test_count * float(self._means["pairs"].mean()), 1)
+        area = float(values.mean())
+        is_rare = min(area, 1 - area) < _FEW_EVENTS * event
+        return mean_of(values, max(event * is_rare, self._odd_set)).within(0, 1)
 
     @cached_property
     def _odd_set(self) -> float:
@@ -242,7 +251,7 @@ class Measured:
     def limit(self) -> Estimate:
         """As it is reported. The rows are measured from that of the vote at this m."""
         return self._exact_risks(
-            self.cell.vote and self.cell.problem.with_loss(self.cell.rule.limit_vote)
+            self.cell.vote and self.cell.problem.with_loss(self.cell.learner.limit_vote)
         ).limit
 
     @property
@@ -309,7 +318,7 @@ class Measured:
                 estimates["gap"] = self.gap.plus(
                     Estimate(shift, se, shift - Z * se, shift + Z * se)
                 )
-        if cell.rule.distance_metric and cell.task.test.marginal.has_mean(cell.d):
+        if cell.learner.distance_metric and cell.task.test.marginal.has_mean(cell.d):
             estimates["nn_distance"] = self.distance
         if cell.rule.chooses_k:
             estimates["k_chosen"] = mean_of(rows.k_chosen, 0 if cell.k else 2 / self.replicates)
@@ -318,7 +327,13 @@ class Measured:
             marginals = cell.task.marginals
             copies_may_differ = cell.label_noise and math.isfinite(marginals[0].atoms(cell.d))
             may_repeat = copies_may_differ or any(one.code_digest for one in marginals)
-            certain = cell.k == 1 and cell.rule.vote and cell.splits == 1 and not may_repeat
+            certain = (
+                cell.k == 1
+                and cell.rule.vote
+                and not cell.transform
+                and cell.splits == 1
+                and not may_repeat
+            )
             retested = cell.test_points if cell.point is not None else cell.problem.test_points
             retested = self.replicates * min(cell.m, retested)
             estimates["train_error"] = mean_of(

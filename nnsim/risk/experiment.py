@@ -9,15 +9,17 @@ import numpy as np
 
 from nnsim.arrays import Floats
 from nnsim.cost import Cost
+from nnsim.errors import KeyFault
 from nnsim.estimation.groups import cost_of, shared_work
 from nnsim.estimation.passes import BY_BALLS
+from nnsim.experiment.common import check_new_columns
 from nnsim.experiment.eta_cell import DIMENSION, ETA_GRID
 from nnsim.experiment.protocol import Effort, Experiment, Settled, Trial, register_experiment
 from nnsim.experiment.rule_cell import RULE_GRID, RULE_SETTINGS
 from nnsim.experiment.schema import Description, Headline
 from nnsim.model.exact import risk_batches, seconds_of_limits
 from nnsim.model.measures import Measure
-from nnsim.parameters import Choice, Number, Parameter, Word
+from nnsim.parameters import REQUIRED, Choice, Number, Parameter, Word
 from nnsim.registry import DEFINITIONS
 from nnsim.risk import replicate, sample_size
 from nnsim.risk.cell import RiskCell
@@ -39,7 +41,11 @@ def _measures(settings: Mapping[str, Any]) -> tuple[Measure, ...]:
     measures, wanted = tuple(settings.get("measures") or ()), settings.get("rank_by", "risk")
     if wanted == "risk" or any(wanted in one.columns for one in measures):
         return measures
-    added = DEFINITIONS["measure"][wanted].build()
+    definition = DEFINITIONS["measure"][wanted]
+    defaults = {name: one.default for name, one in definition.parameters.items()}
+    if any(value is REQUIRED for value in defaults.values()):
+        raise KeyFault("rank_by", f"{wanted} has parameters, so give it under measures too")
+    added = definition.build(**defaults)
     assert isinstance(added, Measure)
     return tuple(sorted((*measures, added), key=str))
 
@@ -61,7 +67,7 @@ class Risk(Experiment[RiskCell]):
     }
     settings: ClassVar = {
         **RULE_SETTINGS,
-        "rank_by": Parameter(Word(("risk", "instability", "brier", "balanced_error")), "risk"),
+        "rank_by": Parameter(Word(("risk",), "measure"), "risk"),
         "measures": Parameter(Choice("measure"), None, many=True),
         "target_gap": Parameter(Number(0, 1, above=True), None, many=True),
     }
@@ -78,6 +84,10 @@ class Risk(Experiment[RiskCell]):
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Risk":
         measures, extended = _measures(settings), type(self)()
+        check_new_columns(DECLARATION, [name for one in measures for name in one.columns])
+        extended.higher_is_better = any(
+            one.higher_is_better and settings.get("rank_by") in one.columns for one in measures
+        )
         extended.declaration = replace(
             with_measures(measures, settings.get("rank_by", "risk")),
             experiment=self.declaration.experiment,

@@ -36,7 +36,11 @@ def _replicates(point: Measured, quantity: str) -> Floats:
 def predicted_slope(cell: RiskCell, quantity: str) -> float | None:
     if any(not name.startswith(("k", "rule_")) for name in cell.following_m):
         return None
-    if not cell.problem.is_textbook or isinstance(cell.task.training.label_noise, tuple):
+    if (
+        cell.transform
+        or not cell.problem.is_textbook
+        or isinstance(cell.task.training.label_noise, tuple)
+    ):
         return None
     (eta, d), vote = cell.without_zero_coordinates, cell.vote
     dimension = eta.marginal.dimension(d)

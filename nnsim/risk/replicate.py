@@ -200,14 +200,19 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
 
 
 def _measures(problem: Problem, outcome: Outcome, stages: Pass) -> dict[str, float]:
-    """The estimate's own test points give only those that gather at the decision boundary."""
-    is_plain = stages == problem.plan.plain
-    measures = [m for m in problem.measures if (outcome.second if m.needs_two_sets else is_plain)]
+    measures = [one for one in problem.measures if problem.plan.measuring(one) == stages]
     if not measures:
         return {}
-    prediction, other = _prediction(problem, outcome), outcome.second
-    prediction = prediction._replace(other=other and _prediction(problem, other).probabilities)
     truth = problem.eta.target.probabilities(outcome.sample.truth(problem.eta))
+    answers, other, tests = outcome.answers, outcome.second, slice(len(truth))
+    prediction = _prediction(problem, outcome)._replace(
+        other=other and _prediction(problem, other).probabilities,
+        x=outcome.sample.test.x,
+        regrets=problem.class_loss.regrets(truth),
+    )
+    if answers.shares is not None:
+        ranking = answers.shares[:, 1] if answers.ranking is None else answers.ranking
+        prediction = prediction._replace(drawn_shares=answers.shares[tests], ranking=ranking[tests])
     count = stages.count_for(problem)
     return {
         name: float(np.sum(terms * outcome.weights)) / count
@@ -235,8 +240,9 @@ def _held_out_loss(cell: RiskCell, problem: Problem, training: Points, shares: F
     """A tied vote counts as its share of a mistake."""
     target, loss = problem.eta.target, problem.class_loss
     labels = target.probabilities(target.one_hot(problem.source.labels(training)))
-    prediction = Prediction(wins(problem.parts.scores(shares, loss)), shares)
+    prediction = Prediction(wins(problem.parts.scores(shares, loss)), shares, ranking=shares[:, 1])
     for measure in (one for one in problem.measures if cell.tuned_by in one.columns):
         means = {k: v.mean(keepdims=True) for k, v in measure.terms(labels, prediction).items()}
-        return float(measure.of_replicates(means, target.count)[str(cell.tuned_by)][0])
+        value = float(measure.of_replicates(means, target.count)[str(cell.tuned_by)][0])
+        return 1 - value if measure.higher_is_better else value
     return float(np.einsum("pj,pj", loss.expected(labels), prediction.probabilities)) / len(labels)

@@ -13,8 +13,12 @@ from nnsim.search.search import Nearest, Search, nearest_in_each_set
 class SearchBySource:
     """As `Search`. A source with too few points leaves infinite distances."""
 
-    def __init__(self, queries: Floats, quotas: Sequence[int], p: float) -> None:
-        self._searches = {source: Search(queries, k, p) for source, k in enumerate(quotas) if k}
+    def __init__(
+        self, queries: Floats, quotas: Sequence[int], p: float, scales: tuple[float, ...]
+    ) -> None:
+        self._searches = {
+            source: Search(queries, k, p, scales) for source, k in enumerate(quotas) if k
+        }
         self._placeholder: Points | None = None
 
     def add(self, block: Points) -> None:
@@ -28,6 +32,12 @@ class SearchBySource:
         return _side_by_side(
             [one if len(one.points.x) else one._replace(points=self._placeholder) for one in each]  # type: ignore[arg-type]
         )
+
+
+def search_for(
+    queries: Floats, k: int, p: float, quotas: Sequence[int] | None, scales: tuple[float, ...]
+) -> Search | SearchBySource:
+    return SearchBySource(queries, quotas, p, scales) if quotas else Search(queries, k, p, scales)
 
 
 def by_source_in_each_set(

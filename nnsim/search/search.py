@@ -19,17 +19,25 @@ class Nearest(NamedTuple):
     rows: Ints  # (query, rank): positions in `points`
     distances: Floats  # (query, rank)
 
+    @property
+    def sources(self) -> Ints | None:
+        """By (query, rank), where there are several."""
+        return None if self.points.sources is None else self.points.sources[self.rows]
+
 
 class Search:
     """Keeps only the points that are some query's neighbour, so memory does not grow with m."""
 
-    def __init__(self, queries: Floats, k: int, p: float) -> None:
-        self._queries, self._p, self._seen = queries, p, 0
+    def __init__(self, queries: Floats, k: int, p: float, scales: tuple[float, ...] = ()) -> None:
+        """Distances are taken after the coordinates are multiplied by any `scales`."""
+        self._queries, self._scales = queries * scales if scales else queries, scales
+        self._p, self._seen = p, 0
         self._distances = np.full((len(queries), k), np.inf)
         self._indices: Ints = np.full((len(queries), k), -1)  # rows of the pool; -1 for none
         self._pool = Points(queries[:0], np.empty(0))
 
     def add(self, block: Points) -> None:
+        block = block.scaled(self._scales)
         (n, k), (count, d), first = self._distances.shape, block.x.shape, len(self._pool.x)
         seconds = cost.searches(n, count, d, k, self._p, self._seen)
         quickest = min(seconds, key=seconds.__getitem__)
@@ -55,7 +63,7 @@ class Search:
             step = max(1, (1 << 21) // k)
             for top in range(0, len(distances), step):
                 sort_heaps(distances[top : top + step], indices[top : top + step])
-        return Nearest(self._pool, indices, distances)
+        return Nearest(self._pool.restored(), indices, distances)
 
 
 def nearest_in_each_set(queries: Floats, sets: Points, k: int, p: float) -> Nearest:

@@ -4,7 +4,8 @@ That is right whether or not the cells share draws; if they do, most of the nois
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +41,9 @@ class Score(NamedTuple):
 class Pairs:
     """Compares scores by their positions in a list."""
 
-    def __init__(self, scores: Sequence[Score]) -> None:
+    def __init__(self, scores: Sequence[Score], higher_is_better: bool = False) -> None:
         self._scores, self._unseen = scores, [score.unseen for score in scores]
+        self._sign = -1 if higher_is_better else 1
 
     def replicates(self, first: int, second: int) -> int:
         return min(len(self._scores[first].values), len(self._scores[second].values))
@@ -87,7 +89,8 @@ class Pairs:
         fixed = np.array([self._scores[i].fixed.mean() for i in group])
         fixed -= fixed.min()
         means = np.array([self._scores[i].values.mean() for i in group])
-        order = np.argsort(np.where(fixed > _ROUNDING, fixed, 0) + means, kind="stable")
+        totals = np.where(fixed > _ROUNDING, fixed, 0) + means
+        order = np.argsort(self._sign * totals, kind="stable")
         return [group[i] for i in order]
 
     def could_be_best(self, ranked: Sequence[int]) -> Iterator[bool]:
@@ -98,9 +101,41 @@ class Pairs:
         tail = 0.05 / max(len(ranked) - 1, 1)
 
         def beaten(position: int, rival: int) -> bool:
-            found, count = self.difference(position, rival), self.replicates(position, rival)
+            pair = (position, rival)[:: self._sign]
+            found, count = self.difference(*pair), self.replicates(position, rival)
             widening = student(count, tail) / student(count)
             return bool(found.value > widening * (found.value - found.lo))
 
         for place, position in enumerate(ranked):
             yield not any(beaten(position, rival) for rival in ranked[: min(place, _MOST_RIVALS)])
+
+    def between_best(
+        self,
+        compare: Callable[[int, int], Estimate | None],
+        own: Sequence[int],
+        other: Sequence[int],
+    ) -> Estimate | None:
+        """The true best of one group against the other's, though neither is known.
+
+        With least as best, that is min over i of max over j of the pairs' contrasts. An end of the
+        interval fixes one true best and takes the extreme over the other group's cells, which
+        share that end's 2.5% (Bonferroni). Cells that are clearly beaten take no part.
+        """
+        firsts, seconds = (
+            list(compress(ranked, self.could_be_best(ranked)))
+            for ranked in map(self.ranked, (own, other))
+        )
+        if not (winners := compare(firsts[0], seconds[0])) or math.isnan(winners.lo):
+            return winners
+        unknown = Estimate(*[math.nan] * 4)
+        found = np.array([[compare(i, j) or unknown for j in seconds] for i in firsts])
+        count = self.replicates(firsts[0], seconds[0])
+        down, up = (
+            student(count, 0.025 / len(group)) / student(count)
+            for group in (seconds, firsts)[:: self._sign]
+        )
+        value, _, lo, hi = np.moveaxis(found, -1, 0)
+        lows, highs = value - down * (value - lo), value + up * (hi - value)
+        if self._sign < 0:
+            lows, highs = lows.T, highs.T
+        return winners._replace(lo=lows.max(axis=1).min(), hi=highs.min(axis=0).max())

@@ -8,9 +8,9 @@ from nnsim.registry import register
 class FirstToLead(Knn):
     """Neighbours vote in turn, until one of two classes is two votes ahead or all k have voted."""
 
-    def shares(self, distances, labels, x, m):
-        leads = np.where(labels, 1, -1).cumsum(axis=1)
-        decided = np.abs(leads) >= 2
+    reads_labels = True
+
+    def weights_given(self, distances, x, m, sources, labels):
+        decided = np.abs(np.where(labels, 1, -1).cumsum(axis=1)) >= 2
         last = np.where(decided.any(axis=1), decided.argmax(axis=1), self.k - 1)
-        lead = leads[np.arange(len(leads)), last] / (last + 1)
-        return np.column_stack([1 - lead, 1 + lead]) / 2
+        return 1.0 * (np.arange(self.k) <= last[:, None])

@@ -37,8 +37,7 @@ def plain_sets(problem: Problem) -> int:
     """Coordinate sets: more where the search costs more, so that they never take most time."""
     eta, vote = problem.eta, problem.vote
     is_cheap = vote and vote.is_binomial and vote.k <= LARGE_K
-    is_iid = problem.task.has_no_shift and eta.marginal.coordinate_law
-    if not (is_cheap and eta.coordinates_read and is_iid):
+    if not (is_cheap and eta.coordinates_read and problem.is_symmetric):
         return 1
     most = 4 if problem.m < 10_000 else 8 if problem.m < 100_000 else 16
     return min(problem.d // eta.coordinates_read, most)
@@ -72,7 +71,7 @@ class Averaged(LabelStage):
     gives_gap = True
 
     def why_not(self, problem: Problem) -> str | None:
-        if problem.task.why_no_limit:
+        if problem.why_no_limit:
             return "a limit"
         return None if problem.vote else "weights that depend on rank alone, and no splits"
 

@@ -71,7 +71,7 @@ class Binomial(LabelStage):
         if vote and vote.k > 1 and eta.class_count > 2 and stages.points.is_weighted:
             draws = Draws.of(vote.k, shares, rng)
         result, ratios = _votes(problem, stages, found, draws, rng)
-        votes, mean, variance, _ = result.prediction
+        votes, mean, variance, *_ = result.prediction
         assert mean is not None
         regrets = problem.class_loss.regrets(truth)
         totals = {"mean": mean, "variance": variance + 0 * mean}

@@ -23,6 +23,7 @@ from nnsim.model.rules.rule import NeighborRule, Predictions
 from nnsim.model.sample import Sample
 
 MOST_SETS = 32  # of labels, over all the parts
+_SETS_OF_A_READER = 8
 
 
 def label_means(problem: Problem, found: Neighbors, stages: Pass | None = None) -> Floats:
@@ -36,6 +37,8 @@ def label_means(problem: Problem, found: Neighbors, stages: Pass | None = None) 
 
 
 def _label_sets(problem: Problem, stages: Pass) -> int:
+    if not problem.neighbor_rule.is_linear:  # each set takes a call of the rule
+        return _SETS_OF_A_READER if problem.parts.number == 1 else _SETS_OF_A_READER // 2
     if stages.points != PLAIN:
         return MOST_SETS if problem.parts.number < 8 else MOST_SETS // 2
     return 1 << max((MOST_SETS // 2 // problem.parts.number).bit_length() - 1, 0)
@@ -53,14 +56,18 @@ class AsDrawn(LabelStage):
         labels = problem.eta.target.draw(label_means(problem, found, stages), points.uniforms).take(
             rows
         )
-        shares = problem.neighbor_rule.shares(distances, labels, found.x, problem.part_size)
-        return {"shares": problem.parts.contribution(shares, problem.class_loss, rng)}
+        rule = problem.neighbor_rule
+        shares = rule.shares(distances, labels, found.x, problem.part_size, found.search.sources)
+        totals = {"shares": problem.parts.contribution(shares, problem.class_loss, rng)}
+        if (counts := rule.counts_given(labels)) is not None:
+            totals["k_chosen"] = counts / problem.parts.number
+        return totals
 
     def _of_predictions(
         self, problem: Problem, predictions: Predictions, rng: np.random.Generator
     ) -> Totals:
         """The rule has given its own answer, which need not follow from its probabilities."""
-        (labels, _, k_chosen, shares), target, parts = (
+        (labels, _, k_chosen, shares, ranking), target, parts = (
             predictions,
             problem.eta.target,
             problem.parts,
@@ -73,17 +80,21 @@ class AsDrawn(LabelStage):
             shares = answers
         totals = {"shares": shares, "k_chosen": np.full(len(labels), k_chosen)}
         if parts.number == 1:
-            return totals | {"answers": answers}
+            return totals | {"answers": answers} | ({} if ranking is None else {"ranking": ranking})
         return {name: values / parts.number for name, values in totals.items()}
 
     def finish(self, problem: Problem, totals: Totals, sample: Sample, answers: Answers) -> Answers:
         shares, count, target = totals["shares"], len(sample.test.x), problem.eta.target
         scores = totals.get("answers", problem.parts.scores(shares, problem.class_loss))
         predicted = winners(scores, sample.streams.of("ties"))
-        k_chosen = float(totals["k_chosen"][0]) if "k_chosen" in totals else np.nan
-        if isinstance(problem.rule, NeighborRule) and problem.rule.chooses_k:
+        k_chosen = np.nan
+        if "k_chosen" in totals:
+            k_chosen = float(totals["k_chosen"][:count].mean())
+        elif isinstance(problem.rule, NeighborRule) and problem.rule.chooses_k:
             k_chosen = float(np.mean(problem.rule.counts(sample.test.x, problem.part_size)))
-        answers = answers._replace(predicted=predicted, shares=shares, k_chosen=k_chosen)
+        answers = answers._replace(
+            predicted=predicted, shares=shares, k_chosen=k_chosen, ranking=totals.get("ranking")
+        )
         if not problem.measures:
             return answers
         one_hot = target.probabilities(target.one_hot(predicted[:count]))
@@ -113,7 +124,7 @@ class Redrawn(LabelStage):
         totals = {"shares by set": parts.contribution(shares, problem.class_loss, rng)}
         if not (found.sample.wants_shares and parts.number == 1 and rule.is_linear):
             return totals
-        weights = rule.unit_weights(found.distances, found.x, problem.m)
+        weights = rule.unit_weights(found.distances, found.x, problem.m, found.search.sources)
         means = means.take(found.search.rows, axis=0)
         return totals | {
             "share mean": np.einsum("qk,qkj->qj", weights, means),
@@ -135,6 +146,11 @@ class Redrawn(LabelStage):
         count, parts = stages.count_for(problem), problem.parts
         queries = neighbors / problem.neighbor_rule.k
         seconds = cost.label_sets(queries, neighbors, problem.eta.class_count, parts.vote)
+        if not problem.neighbor_rule.is_linear:
+            sets, is_users = _label_sets(problem, stages), bool(problem.rule.code_digest)
+            seconds = cost.rule_calls(
+                sets * queries, sets * neighbors, problem.eta.class_count, is_users
+            )
         if AS_DRAWN not in stages.labels:
             seconds += problem.seconds_to_evaluate(point_count(problem, stages) + count)
         return Cost(seconds, 32 * MOST_SETS * count * problem.eta.class_count)
@@ -151,8 +167,9 @@ def shares_by_set(
 
     rule, m, (_, rows, distances) = problem.neighbor_rule, problem.part_size, found.search
     cumulative, uniforms = means[:, :-1].cumsum(axis=1), rng.random(rows.shape)
+    sources = found.search.sources
     if rule.is_linear:
-        weights = rule.unit_weights(distances, found.x, m).copy()
+        weights = rule.unit_weights(distances, found.x, m, sources).copy()
         # The classes come first in memory, since numpy is slow along a short last axis.
         shares = np.zeros((means.shape[1], len(rows), LABEL_SETS))
         stratified_totals(
@@ -162,7 +179,15 @@ def shares_by_set(
         for j in range(len(shares) - 1, 0, -1):
             shares[j] -= shares[j - 1]
         return np.moveaxis(shares[..., :sets], 0, -1)
-    # Each neighbour's uniform numbers fall one in each stratum.
-    below, shifts = cumulative[rows], uniforms[..., None]
-    by_set = (((shifts + number / sets) % 1 >= below).sum(axis=2) for number in range(sets))
-    return np.stack([rule.shares(distances, labels, found.x, m) for labels in by_set], axis=1)
+    # Each neighbour's uniform numbers fall one in each stratum. Strata that keep one order for
+    # all the neighbours would make the sets too alike.
+    steps = 2 * rng.integers(sets, size=rows.shape[1], dtype=np.uint8) + 1
+    starts, places = np.divmod(uniforms * sets, 1)
+    limits = np.ceil(np.moveaxis(cumulative[rows], -1, 0) * sets - places).clip(0).astype(np.uint8)
+    strata, by_set = starts.astype(np.uint8), []
+    for _ in range(sets):
+        labels = (strata >= limits).sum(axis=0, dtype=np.uint8)
+        by_set.append(rule.shares(distances, labels, found.x, m, sources))
+        strata += steps
+        strata &= sets - 1
+    return np.stack(by_set, axis=1)

@@ -29,8 +29,7 @@ _COORDINATES_AT_ONCE = 1 << 16  # of mirror images, which need many arrays of th
 
 def _shifts(problem: Problem, stages: Pass) -> int:
     """With i.i.d. coordinates, each cyclic shift of them is a further observation."""
-    is_iid = problem.task.has_no_shift and problem.marginal.coordinate_law
-    is_symmetric = is_iid and stages.points in (PLAIN, QUASI_RANDOM)
+    is_symmetric = problem.is_symmetric and stages.points in (PLAIN, QUASI_RANDOM)
     if not is_symmetric or problem.rule.code_digest or problem.parts.number > 1:
         return 1
     most = _MOST_SHIFTS if stages.neighbors.shares_training_set else _MOST_SAMPLED_SHIFTS
@@ -42,12 +41,17 @@ class Moments(LabelStage):
         if isinstance(found, Fitted):
             assert isinstance(found.result, Fit)
             error, noise, drawn = found.result
+        elif not problem.neighbor_rule.is_linear:
+            assert isinstance(found, Neighbors)
+            drawn = _with_drawn_responses(problem, found)
+            error, noise = drawn[None], np.zeros((1, len(drawn)))
         else:
             assert isinstance(found, Neighbors)
             models, rule = (problem.source._replace(m=0), problem.eta), problem.neighbor_rule
             is_mirrored = not stages.neighbors.draws_sets and problem.parts.number == 1
             is_mirrored &= not problem.is_sampled_by_tree
-            weights = rule.unit_weights(found.distances, found.x, problem.part_size)
+            sources = found.search.sources
+            weights = rule.unit_weights(found.distances, found.x, problem.part_size, sources)
             changes, variances = found.shared(
                 _moments, *models, _shifts(problem, stages), is_mirrored
             )
@@ -72,6 +76,14 @@ MOMENTS = Moments()
 
 def _truth(found: Neighbors, truth: Distribution, x: Floats) -> Floats:
     return truth.conditional_mean(x) if truth.has_known_mean else found.sample.truth(truth)
+
+
+def _with_drawn_responses(problem: Problem, found: Neighbors) -> Floats:
+    """The fit less f, for a rule whose weights depend on the responses."""
+    search, rule = found.search, problem.neighbor_rule
+    seen = problem.source.responses(search.points)[search.rows]
+    weights = rule.unit_weights(found.distances, found.x, problem.part_size, search.sources, seen)
+    return np.asarray(np.einsum("qk,qk->q", weights, seen) - _truth(found, problem.eta, found.x))
 
 
 def _drawn_changes(found: Neighbors, source: Source, truth: Distribution) -> Floats:

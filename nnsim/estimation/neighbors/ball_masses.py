@@ -36,6 +36,8 @@ class BallMasses(NeighborStage):
             return "a rule that weighs by rank, or local_knn"
         if 2 * rule.k > problem.part_size:
             return "k of at most m/2"
+        if problem.scales:
+            return "points with no transform"
         if len(problem.task.sources) > 1:
             return "one source"
         if problem.task.largest_density_ratio > _MOST_RATIO:

@@ -13,9 +13,8 @@ from nnsim.estimation.problem import Problem
 from nnsim.estimation.stages import Fit, Found, NeighborStage, Pass, TestPoints
 from nnsim.model.rules.rule import NeighborRule, Predictions, WholeSetRule
 from nnsim.model.sample import Sample
-from nnsim.search.by_source import SearchBySource
+from nnsim.search.by_source import search_for
 from nnsim.search.points import Points
-from nnsim.search.search import Search
 
 
 class Fitted(Found):
@@ -36,7 +35,7 @@ class Drawn(NeighborStage):
             return problem
         rule = problem.rule
         searched = rule.distance_metric if isinstance(rule, NeighborRule) else rule
-        return problem.marginal, searched, rule.quotas, problem.heeds_loss_by_shares
+        return problem.marginal, searched, rule.quotas, problem.scales, problem.heeds_loss_by_shares
 
     def find(
         self, problems: Sequence[Problem], stages: Pass, tests: TestPoints, sample: Sample
@@ -96,19 +95,13 @@ def ks_by_size(problems: Sequence[Problem]) -> dict[int, dict[int, int]]:
 
 
 def _searched(problems: Sequence[Problem], sample: Sample) -> Iterator[tuple[int, Found]]:
-    largest_k, metric = (
-        max(one.neighbor_rule.k for one in problems),
-        problems[0].rule.distance_metric,
-    )
-    assert metric
-    training, x, quotas = sample.training(), sample.queries, problems[0].rule.quotas
-    search = (
-        SearchBySource(x, quotas, metric.order) if quotas else Search(x, largest_k, metric.order)
-    )
+    largest_k = max(one.neighbor_rule.k for one in problems)
+    training, x, rule = sample.training(), sample.queries, problems[0].neighbor_rule
+    search = search_for(x, largest_k, rule.metric.order, rule.quotas, rule.scales)
     for m, ks in ks_by_size(problems).items():
         for block in training.blocks_until(m):
             search.add(block)
-        found = (Neighbors.by_source if quotas else Neighbors)(sample, x, search.nearest())
+        found = (Neighbors.by_source if rule.quotas else Neighbors)(sample, x, search.nearest())
         yield from for_each_k(found, ks, sample.queries_at(m))
 
 

@@ -44,7 +44,7 @@ class ManySets(NeighborStage):
 
     def key(self, problem: Problem, stages: Pass) -> Hashable:
         rule, is_sorted = problem.neighbor_rule, isinstance(problem.rule, NeighborRule)
-        search = rule.metric, rule.k, rule.quotas, is_sorted
+        search = rule.metric, rule.k, rule.quotas, rule.scales, is_sorted
         return problem.marginal, problem.m, problem.parts.number, search
 
     def set_count(self, problem: Problem, stages: Pass) -> int:
@@ -98,12 +98,14 @@ def _in_each_set(problem: Problem, queries: Floats, training: Points, sample: Sa
         rows = np.arange(sets * problem.m).reshape(sets, -1)[:, : parts * problem.part_size]
         training = training.take(rows.reshape(sets, parts, -1).swapaxes(0, 1).ravel())
     queries = np.tile(queries, (parts, 1, 1))
+    seen, training = queries * rule.scales if rule.scales else queries, training.scaled(rule.scales)
     if rule.quotas:
-        search = by_source_in_each_set(queries, training, rule.quotas, rule.metric.order)
+        search = by_source_in_each_set(seen, training, rule.quotas, rule.metric.order)
     elif isinstance(problem.rule, NeighborRule):
-        search = nearest_in_each_set(queries, training, rule.k, rule.metric.order)
+        search = nearest_in_each_set(seen, training, rule.k, rule.metric.order)
     else:
-        search = everything_in_each_set(queries, training, rule.metric.order)
+        search = everything_in_each_set(seen, training, rule.metric.order)
+    search = search._replace(points=search.points.restored())
     found = Neighbors(sample, queries.reshape(-1, d), search)
     found.part_count, found.nearest = parts, None
     return found

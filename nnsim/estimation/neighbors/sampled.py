@@ -54,10 +54,10 @@ class SampledNeighbors(Neighbors):
         if self.sample.marginal.density:  # rounding may carry a point just past a face
             places.clip(-1, 1, out=places)
         uniforms, rows = self._rng.random(k * count), np.arange(k * count).reshape(k, -1).T.copy()
-        drawn = (
+        labels, sources = (
             None if a is None else a.T.ravel() for a in (self._found.labels, self._found.sources)
         )
-        return Nearest(Points(places, uniforms, *drawn), rows, self.distances)
+        return Nearest(Points(places, uniforms, labels, sources), rows, self.distances)
 
 
 class _AntitheticNeighbors(SampledNeighbors):
@@ -75,6 +75,8 @@ class Sampled(NeighborStage):
     def why_not(self, problem: Problem) -> str | None:
         if not isinstance(problem.rule, NeighborRule):
             return f"a rule that weighs neighbours, and {problem.rule.name} needs every point"
+        if problem.scales:
+            return "points with no transform"
         if problem.parts.number > 1 and problem.marginal.fixed_size:
             return "parts that are independent, which those of a set with fixed sizes are not"
         return why_not_sampled(problem.marginal)

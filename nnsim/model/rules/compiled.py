@@ -2,7 +2,7 @@
 
 import math
 
-from nnsim.arrays import Floats
+from nnsim.arrays import Floats, Ints
 from nnsim.jit import kernel
 from nnsim.search.heap import distance
 
@@ -41,3 +41,14 @@ def accumulate(
                 for e in range(len(sums)):
                     sums[e] += weight * signs[j, e]
         nearest[i] = least
+
+
+@kernel
+def votes_until_a_lead(labels: Ints, needed: Floats, votes: Ints) -> None:
+    """Count each query's labels in turn, until one class has more than is needed at that rank."""
+    for query in range(len(labels)):
+        for rank in range(labels.shape[1]):
+            label = labels[query, rank]
+            votes[query, label] += 1
+            if votes[query, label] > needed[rank]:
+                break

@@ -48,7 +48,7 @@ class PerSource(OpenFamily, NeighborRule):
 
     def impossible(self, d: int, m: int) -> str | None:
         sizes = dict(self.sources)
-        if "" in sizes:
+        if "" in sizes or not sizes:
             return "per_source needs the key sources"
         if any(count > sizes.get(name, count) for name, count in self._of("neighbors").items()):
             return "per_source takes more neighbours than a source has points"

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -27,12 +27,18 @@ class Rule(Family):
 
     is_plain_majority: ClassVar[bool] = False  # of its k neighbours, as the bounds assume
     chooses_k: ClassVar[bool] = False
+    needs_true_density: ClassVar[bool] = False
     predicts_classes: ClassVar[bool] = True
     limit_error: ClassVar[float] = 0.0  # from any weights that it leaves out
     predicts_numbers: ClassVar[bool] = False
 
     target: Classes = TWO_CLASSES
     dimension: int = 1  # of the set that the points fill
+    title: str = field(default="", compare=False)  # the config's `name`
+
+    @property
+    def shown_name(self) -> str:
+        return self.title or self.name
 
     def for_data(self, target: Classes, dimension: int) -> Self:
         return replace(self, target=target, dimension=dimension)
@@ -55,6 +61,10 @@ class Rule(Family):
     def why_no_shares(self) -> str | None:
         """Why it gives no vote shares or probabilities, if it does not."""
         return None
+
+    def why_no_ranking(self) -> str | None:
+        """The same for any score that ranks the test points, such as a decision function."""
+        return self.why_no_shares()
 
     def range_is_too_short(self, chosen: Floats, m: int) -> bool:
         """For a rule that chooses k: whether these choices suggest that it was cut off."""
@@ -97,9 +107,12 @@ class NeighborRule(Rule):
     """The k nearest training points vote. Every neighbour sampler can serve such a rule."""
 
     config_keys: ClassVar[tuple[str, ...]] = ("k", "metric")
+    predicts_numbers: ClassVar[bool] = True
+    reads_labels: ClassVar[bool] = False
 
     k: int = 1
     metric: Metric = field(default_factory=Euclidean)
+    scales: tuple[float, ...] = ()  # by which a transform multiplies the coordinates that it sees
 
     @abstractmethod
     def weights(self, distances: Floats, x: Floats, m: int) -> Floats:
@@ -109,26 +122,34 @@ class NeighborRule(Rule):
         and `m` is the size of the training set.
         """
 
-    def unit_weights(self, distances: Floats, x: Floats, m: int) -> Floats:
-        weights = self.weights(distances, x, m)
+    def weights_given(
+        self, distances: Floats, x: Floats, m: int, sources: Ints | None, labels: Any
+    ) -> Floats:
+        """A rule that reads its neighbours' sources or labels, by (query, rank), overrides this."""
+        return self.weights(distances, x, m)
+
+    def unit_weights(
+        self, distances: Floats, x: Floats, m: int, sources: Ints | None = None, labels: Any = None
+    ) -> Floats:
+        seen = x * self.scales if self.scales else x
+        weights = self.weights_given(distances, seen, m, sources, labels)
         return np.broadcast_to(weights / weights.sum(axis=-1, keepdims=True), distances.shape)
 
-    def shares(self, distances: Floats, labels: Labels, x: Floats, m: int) -> Floats:
-        """Each class's share of the vote, as (query, class), from the labels by (query, rank).
-
-        A rule whose weights depend on the labels overrides this.
-        """
-        totals = self.target.vote_totals(labels, self.unit_weights(distances, x, m))
-        return self.target.probabilities(totals)
+    def shares(
+        self, distances: Floats, labels: Labels, x: Floats, m: int, sources: Ints | None = None
+    ) -> Floats:
+        """Each class's share of the vote, as (query, class)."""
+        weights = self.unit_weights(distances, x, m, sources, labels)
+        return self.target.probabilities(self.target.vote_totals(labels, weights))
 
     @property
     def is_linear(self) -> bool:
-        """Whether its shares are weighted means of the labels, as all the shortcuts assume."""
-        return type(self).shares is NeighborRule.shares
+        """Whether its weights ignore the labels, as all the shortcuts assume."""
+        return not self.reads_labels
 
-    @property
-    def predicts_numbers(self) -> bool:  # type: ignore[override]
-        return self.is_linear
+    def counts_given(self, labels: Labels) -> Ints | None:
+        """How many neighbours vote at each query, if that depends on their labels."""
+        return None
 
     def as_neighbor_rule(self, m: int) -> Self:
         return self
@@ -156,6 +177,7 @@ class Predictions(NamedTuple):
     nearest_distance: Floats | None = None  # if the rule has a metric
     k_chosen: float = math.nan
     shares: Floats | None = None  # of the vote, by (query, class), if the sample wants them
+    ranking: Floats | None = None  # in their place, a score that rises with class 1's chance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,18 +218,31 @@ class BlackBoxRule(WholeSetRule):
     def why_no_shares(self) -> str | None:
         return f"{self.name} gives no probabilities"
 
+    def knowing(self, sources: Ints | None) -> Self:
+        """Told the source of each point that it is about to be fitted to."""
+        return self
+
     def predict(self, sets: Sequence[Source], sample: Sample) -> Iterator[tuple[int, Predictions]]:
         longest, queries = sample.training().read(max(one.m for one in sets)), sample.queries
         seed = int(sample.streams.of("estimator").integers(2**31))
         for position, one in enumerate(sets):
             training, asked = longest.take(slice(one.m)), queries[: sample.queries_at(one.m)]
-            data = training.x, one.labels(training), asked, seed
-            yield (
-                position,
-                self.fit_with_shares(*data)
-                if sample.wants_shares
-                else Predictions(self.fit_and_predict(*data)),
-            )
+            rule, data = self.knowing(training.sources), (training.x, one.labels(training), asked)
+            yield position, rule.classify(*data, seed, sample.wants_shares)
+
+    def classify(
+        self, x: Floats, labels: Labels, queries: Floats, seed: int, wants_shares: bool
+    ) -> Predictions:
+        if wants_shares:
+            return self.fit_with_shares(x, labels, queries, seed)
+        return Predictions(self.fit_and_predict(x, labels, queries, seed))
+
+    def regress(self, source: Source, sample: Sample) -> tuple[Floats, Floats, Floats]:
+        training, x = sample.training().read(source.m), sample.test.x
+        seed = int(sample.streams.of("estimator").integers(2**31))
+        rule = self.knowing(training.sources)
+        predicted = rule.fit_and_regress(training.x, source.responses(training), x, seed)
+        return predicted, np.zeros(len(x)), predicted
 
     def cost(self, sets: Sequence[Source], d: int, queries: int) -> Cost:
         return cost_model.black_box([one.m for one in sets], d, queries)

@@ -42,7 +42,7 @@ class LocalKnn(NeighborRule):
     """
 
     config_keys = ("metric",)
-    chooses_k = is_plain_majority = True
+    chooses_k = is_plain_majority = needs_true_density = True
 
     factor: float = parameter(Number(1e-9, 1e9), 1.0)
     power: float | None = parameter(Number(0, 1), None)
