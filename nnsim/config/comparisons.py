@@ -12,6 +12,8 @@ from nnsim.errors import ConfigError
 from nnsim.experiment.cell import Cell
 from nnsim.experiment.comparisons import Comparisons
 from nnsim.experiment.protocol import AnyExperiment
+from nnsim.model.distributions.classes import ByClass
+from nnsim.model.sources import Rest
 from nnsim.parameters import OF_A_RULE, Anything, Choice, Dependent, Parameter, spell
 from nnsim.registry import DEFINITIONS, Family
 from nnsim.wording import count, suggest
@@ -81,11 +83,15 @@ class _Grid:
         for key in (key for key in keys if key in given):
             value, kind = given[key], self._declared[key].kind
             point[key] = value.shown_name.lower() if isinstance(value, Family) else value
+            if isinstance(value, ByClass):  # its entries make one value
+                point[key] = value
+                continue
             if isinstance(value, Family) and isinstance(kind, Choice):
                 self._keys_used[key].add(value.config_keys)
                 definition = DEFINITIONS[kind.role].get(value.name.lower())
                 declared = definition.parameters if definition else {}
                 for name, parameter in value.parameters.items():
+                    parameter = str(parameter) if isinstance(parameter, Rest) else parameter
                     column = f"{key}_{name}".lower()
                     point[column], self._owners[column] = parameter, key
                     is_number = isinstance(parameter, float | Dependent)
@@ -95,10 +101,15 @@ class _Grid:
 
     def _name(self, word: str, node: Node, key: str) -> str:
         """A grid key or a parameter: `rule.bandwidth`, `rule_bandwidth` or just `bandwidth`."""
-        word = word.strip().lower().replace(".", "_")
-        if word in self._declared:
-            return word
+        typed, word = word.strip(), word.strip().lower().replace(".", "_")
         fitting = [name for name, owner in self._owners.items() if name == f"{owner}_{word}"]
+        fitting = fitting or [name for name in self._owners if name.endswith(f"_{word}")]
+        # SVC's C is not the Lipschitz constant.
+        is_shadowed = len(fitting) == 1 and self._varies(fitting[0])
+        if word in self._declared and not (
+            is_shadowed and (typed != word or not self._varies(word))
+        ):
+            return word
         if len(fitting) != 1:
             hint = suggest(word, fitting or self._declared)
             raise node.error(key, f"{word} is not one key or parameter of this grid; {hint}")
@@ -124,7 +135,8 @@ class _Grid:
                 and type(item.value) in (int, float)
             ):
                 declared = Parameter(declared.kind.number)
-            if not isinstance(declared.kind, Choice) or item.value is None:
+            is_by_class = isinstance(item.value, dict) and all(map(str.isdigit, item.value))
+            if not isinstance(declared.kind, Choice) or item.value is None or is_by_class:
                 wanted[name] = _one_value(item, declared, f"baseline.{word}")
             elif isinstance(item.value, dict):
                 items += [

@@ -142,6 +142,8 @@ def _item(
     kind = parameter.kind
     if node.value is None and parameter.default is None:
         return [None]
+    if node.value is None and key.rpartition(".")[2] == "label_noise":
+        return [0.0]
     if isinstance(kind, Choice) and kind.role == "function":
         return _functions(node, kind, key, variables)
     if isinstance(kind, Choice) and kind.role == "label_noise":
@@ -252,6 +254,8 @@ def _label_noises(
     if "formula" in given or _reads_the_point(node, further):
         node = node if given else Node({"formula": node}, node.where)
         return distributions.formulas(node, key, _numbers, NoiseFormula, further)
+    if isinstance(node.value, list):
+        raise node.error(key, "give each class's rate by its number, as in {0: 0.1, 1: 0.3}")
     if not given or given.keys() & numerals.KEYS:
         return _item(node, Parameter(kind.number), key, OF_THE_CELL)
     return _by_class(node, kind.number, key)

@@ -38,7 +38,7 @@ class NoiseFormula(FormulaFamily):
         found = self.values(x)
         if (wrong := ~(np.abs(found - 0.5) <= 0.5 + ROUNDING)).any():
             raise failure(
-                f"{self.where}: {self.key}: {self} must stay in [0, 1], but at x = "
+                f"{self.where}: {self.key}: {self.name} must stay in [0, 1], but at x = "
                 f"({probing.show(x[wrong][0])}) it is {probing.show_value(found[wrong][0])}"
             )
         return found.clip(0, 1)

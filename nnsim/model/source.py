@@ -1,7 +1,7 @@
 """A source of training points, and the pool of several."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from nnsim.model.distributions.boxes import Box
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.functions import deviations
 from nnsim.model.distributions.marginals import Marginal, in_random_order
-from nnsim.model.distributions.moved import most_read
+from nnsim.model.distributions.moved import labelling, most_read
 from nnsim.model.noise import Rates, replaced
 from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
@@ -66,6 +66,11 @@ class Source(NamedTuple):
         """The labels of a regression."""
         noise = deviations(self.population.label_variances(points), points.uniforms)
         return self.population.label_means(points) + noise
+
+
+def have_one_labelling(sources: Iterable[Source]) -> bool:
+    """Whether a label has the same law at a given point, whichever source it is from."""
+    return len({(labelling(one.population), one.label_noise) for one in sources if one.m}) == 1
 
 
 def pooled(sources: tuple[Source, ...]) -> Source:
@@ -175,6 +180,10 @@ class PooledMarginal(Marginal):
     def on_cube(self, d: int) -> bool:
         return all(marginal.on_cube(d) for marginal in self.marginals)
 
+    @property
+    def zero_distance(self) -> float:
+        return max(marginal.zero_distance for marginal in self.marginals)
+
     def repeats(self, d: int) -> float:
         return max(marginal.repeats(d) for marginal in self.marginals)
 
@@ -219,6 +228,8 @@ class _Pooled(Distribution):
     def conditional_mean(self, x: Floats) -> Floats:
         """Of a point that is known to lie at x, but not from which source."""
         assert isinstance(self.marginal, PooledMarginal)
+        if have_one_labelling(self.sources):
+            return self._used[0].noisy(self._used[0].population.conditional_mean(x))
         if self._has_one_marginal:
             sizes = np.array([source.m for source in self._used], float)
             chances = np.multiply.outer(sizes / sizes.sum(), np.ones(x.shape[:-1]))

@@ -6,12 +6,12 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from nnsim.model.distributions.designs import PointMass
+from nnsim.model.distributions.designs import GridDesign, PointMass
 from nnsim.model.distributions.distribution import Distribution
 from nnsim.model.distributions.marginals import Marginal
 from nnsim.model.distributions.moved import Moved, labelling
 from nnsim.model.loss import ZERO_ONE, Loss
-from nnsim.model.source import Source, pooled
+from nnsim.model.source import Source, have_one_labelling, pooled
 from nnsim.stats.streams import fixed
 
 _PROBED_NUMBERS = 1 << 14
@@ -72,9 +72,7 @@ class Task:
 
     @cached_property
     def has_one_labelling(self) -> bool:
-        """Whether a label has the same law at a given point, whichever source it is from."""
-        used = (source for source in self.sources if source.m)
-        return len({(labelling(one.population), one.label_noise) for one in used}) == 1
+        return have_one_labelling(self.sources)
 
     @cached_property
     def labels_in_the_limit(self) -> Source | float:
@@ -98,6 +96,8 @@ class Task:
             return None
         if not self.is_within_support:
             return "test points may fall outside the training points' support"
+        if not self.has_one_labelling and any(isinstance(x, GridDesign) for x in self.marginals):
+            return "the sources' labels differ, and grids do not mix their points at random"
         has_shares = self.has_one_labelling or len(set(self.marginals)) == 1
         if not (has_shares or self.training.population.marginal.has_log_density):
             return "the sources' labels differ, and their densities are unknown"

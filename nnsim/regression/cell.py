@@ -68,18 +68,35 @@ class RegressionCell(RuleCell):
         return why_not_skip(replace(self._nominal, train_error=self.train_error))
 
     @cached_property
+    def heaviest(self) -> Regression | None:
+        """Of the populations whose f and noise reach the error, the one with the heaviest tails."""
+        test, found = self.task.test, []
+        if isinstance(test, Regression) and self.point is None:
+            found.append(test)
+        quotas = self.rule.quotas or [self.k or 0] * len(self.task.sources)
+        for (own, size, *_), quota in zip(self.task.sources, quotas, strict=True):
+            is_read = size and (quota or not self.rule.quotas)
+            # A grid has no tails, and no point on a pole.
+            if not (is_read and isinstance(own, Regression) and self.design == "random"):
+                continue
+            if quota >= (size if self.rule.quotas else self.m) // self.splits and self.learner.vote:
+                found.append(own)  # even the farthest point has a say
+            elif self.point is None and self._covers_test(own.marginal):
+                found.append(replace(own, marginal=test.marginal))
+        return max(dict.fromkeys(found), key=lambda one: tails_of(one, self.d).weight, default=None)
+
+    @property
     def tails(self) -> Tails:
         """Of the squared error. At one test point they are those of its neighbours, so light."""
-        test, models = self.task.test, dict.fromkeys([self.task.test, *self.task.populations])
-        if self.point is not None or not isinstance(test, Regression):
-            return Tails()
-        # A source's f counts too, where it is defined at the test points.
-        each = (
-            tails_of(replace(one, marginal=test.marginal), self.d)
-            for one in models
-            if isinstance(one, Regression) and (one == test or self._covers_test(one.marginal))
-        )
-        return max(each, key=lambda tails: (tails.are_infinite, tails.beyond(1e-6)))
+        return tails_of(self.heaviest, self.d) if self.heaviest else Tails()
+
+    @property
+    def has_heavy_train_error(self) -> bool:
+        """Whether it may be infinite. 1-NN's is 0."""
+        if self.design == "grid" or (self.learner.vote and self.k == self.splits == 1):
+            return False
+        known = (one for one in self.task.populations if isinstance(one, Regression))
+        return any(math.isinf(tails_of(one, self.d).beyond(0.5)) for one in known)
 
     def _covers_test(self, marginal: Marginal) -> bool:
         boxes, filled = (

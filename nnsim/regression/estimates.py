@@ -132,7 +132,9 @@ class Measured:
             found = {name: found[name] for name in ("mse", "variance")}
         if self.cell.rule.chooses_k:
             found["k_chosen"] = mean_of(self.rows.k_chosen)
-        if self.cell.train_error:
+        if self.cell.train_error and self.cell.has_heavy_train_error:
+            found["train_error"] = Estimate(math.nan, math.nan, 0.0, math.inf)
+        elif self.cell.train_error:
             found["train_error"] = mean_of(self.rows.train_error).within(0, math.inf)
         found |= {name: mean_of(values) for name, values in self.measures.items()}
         return found | {"bias": self._bias}

@@ -1,6 +1,6 @@
 """The regression experiment, as the protocol sees it."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -28,6 +28,10 @@ from nnsim.stats.streams import Streams
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+def _culprits(cells: Iterable[RegressionCell]) -> Iterable[tuple[object, object]]:
+    return dict.fromkeys((one.f, one.marginal) for cell in cells if (one := cell.heaviest))
 
 
 @register_experiment
@@ -87,18 +91,22 @@ class RegressionExperiment(Experiment[RegressionCell]):
 
     def cautions(self, cells: Sequence[RegressionCell], effort: Effort) -> Iterator[str]:
         infinite = (cell for cell in cells if cell.tails.are_infinite)
-        for f, marginal in dict.fromkeys((cell.f, cell.task.test.marginal) for cell in infinite):
+        for f, marginal in _culprits(infinite):
             yield (
                 f"with f = {f} under {marginal}, the mean squared error is infinite: f² or the "
                 "noise's variance has no mean. At a test_point it may be finite"
             )
         heavy = (c for c in cells if c.tails.are_too_heavy(effort.replicates * c.test_points))
-        for f, marginal in dict.fromkeys((cell.f, cell.task.test.marginal) for cell in heavy):
+        for f, marginal in _culprits(heavy):
             yield (
                 f"with f = {f} under {marginal}, most of the mean of f² or of the noise's variance "
                 "lies in tails too thin to sample, so the error may be too heavy-tailed to "
                 "estimate. Go by its interval"
             )
+        if any(
+            c.train_error and c.has_heavy_train_error and not c.has_no_upper_limit for c in cells
+        ):
+            yield "train_error is left empty where f² has no mean over the training points"
 
     def why_not_compared(self, cells: Sequence[RegressionCell]) -> str | None:
         labels = (cell.label for cell in cells if cell.has_no_upper_limit)

@@ -119,11 +119,12 @@ def _least_error(summary: pd.DataFrame) -> str:
     ends = [
         summary.iloc[int(place)] for place in np.argsort(summary["excess_mse"].to_numpy())[[0, -1]]
     ]
-    names = [name for name in ("f", "noise", "d", "m", "rule", "k") if summary[name].nunique() > 1]
+    keys = "f", "noise", "d", "m", "rule", "k", "transform"
+    names = [name for name in keys if name in summary and summary[name].nunique() > 1]
     least, most = (
         f"{amount(row['excess_mse'])}"
         + " at " * bool(names)
-        + ", ".join(f"{n} = {spell(row[n])}" for n in names)
+        + ", ".join(f"{n} = {spell(row[n])}" for n in names if pd.notna(row[n]))
         for row in ends
     )
     if len(summary) == 1:

@@ -69,6 +69,11 @@ class Tails(NamedTuple):
     def are_infinite(self) -> bool:
         return any(one.is_power_law and one.power >= _NEARLY_1 for one in self.each)
 
+    @property
+    def weight(self) -> tuple[bool, float]:
+        """By which to sort them."""
+        return self.are_infinite, self.beyond(1e-6)
+
     def are_too_heavy(self, test_points: int) -> bool:
         return not self.are_infinite and self.beyond(1 / test_points) > self.typical
 

@@ -52,7 +52,7 @@ class AsDrawn(LabelStage):
             assert isinstance(found.result, Predictions)
             return self._of_predictions(problem, found.result, rng)
         assert isinstance(found, Neighbors)
-        points, rows, distances = found.search
+        (points, rows, _), distances = found.search, found.distances
         labels = problem.eta.target.draw(label_means(problem, found, stages), points.uniforms).take(
             rows
         )
@@ -165,7 +165,12 @@ def shares_by_set(
     """As (query, set of labels, class), from the labels' chances by (point, class)."""
     from nnsim.estimation.labels.compiled import LABEL_SETS, stratified_totals
 
-    rule, m, (_, rows, distances) = problem.neighbor_rule, problem.part_size, found.search
+    rule, m, rows, distances = (
+        problem.neighbor_rule,
+        problem.part_size,
+        found.search.rows,
+        found.distances,
+    )
     cumulative, uniforms = means[:, :-1].cumsum(axis=1), rng.random(rows.shape)
     sources = found.search.sources
     if rule.is_linear:

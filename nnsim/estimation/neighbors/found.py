@@ -33,13 +33,15 @@ class Neighbors(Found):
         self._shared: dict[tuple[object, ...], Floats] = {}
         if search:
             self.search, self.distances = search, search.distances  # by (query, rank)
-            self.nearest = search.distances[:, 0]
+            if least := sample.marginal.zero_distance:
+                self.distances = np.where(search.distances < least, 0, search.distances)
+            self.nearest = self.distances[:, 0]
 
     @classmethod
     def by_source(cls, sample: Sample, x: Floats, search: Nearest) -> "Neighbors":
         """They come source by source, and not nearest first."""
         found = cls(sample, x, search)
-        found.nearest = search.distances.min(axis=1)
+        found.nearest = found.distances.min(axis=1)
         return found
 
     def first(self, queries: int, k: int) -> "Neighbors":

@@ -79,7 +79,9 @@ class ManySets(NeighborStage):
         first, count = problems[0], stages.count_for(problems[0])
         sets, d, k = self.set_count(first, stages), first.d, first.neighbor_rule.k
         sizes = min(self.points_per_set, count), first.part_size, d
-        if isinstance(first.rule, NeighborRule):
+        # From beside a flat or a sphere, so many points are almost as near that all are measured.
+        is_beside = (first.marginal.dimension(d) or d) < d and not first.task.is_within_support
+        if isinstance(first.rule, NeighborRule) and not is_beside:
             searching = cost.search_of_sets(*sizes, k, first.metric_order)
         else:
             searching = cost.all_weights(*sizes, first.metric_order)

@@ -71,8 +71,15 @@ class GridDesign(Marginal):
     def _points(self, numbers: Ints, rng: np.random.Generator) -> Floats:
         positions = numbers[:, None] // self.side ** np.arange(self.d) % self.side
         x = np.take_along_axis(self._quantiles, positions, axis=0)
-        size = np.abs(self._quantiles[[self.side // 4, 3 * self.side // 4]]).max()
-        return np.asarray(x + _JITTER * size * rng.standard_normal(x.shape))
+        return np.asarray(x + self._jitter * rng.standard_normal(x.shape))
+
+    @cached_property
+    def _jitter(self) -> float:
+        return _JITTER * float(np.abs(self._quantiles[[self.side // 4, 3 * self.side // 4]]).max())
+
+    @property
+    def zero_distance(self) -> float:
+        return 20 * self.d * self._jitter
 
     def snapped(self, x: Floats) -> Floats:
         middles = (self._quantiles[1:] + self._quantiles[:-1]) / 2

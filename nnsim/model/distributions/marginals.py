@@ -169,6 +169,11 @@ class Marginal(Family, Integration, Irregularities):
         """Whether a training point's true label is drawn with it."""
         return False
 
+    @property
+    def zero_distance(self) -> float:
+        """Any smaller distance is 0 but for a jitter."""
+        return 0.0
+
     def snapped(self, x: Floats) -> Floats:
         """Training points where their labels are decided, without any jitter that breaks ties."""
         return x
