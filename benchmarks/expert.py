@@ -6,11 +6,12 @@ with eta and subtracts the Bayes rule's loss, or for regression compares with th
 
 import numpy as np
 from sklearn.metrics import pairwise_distances
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 from benchmarks.common import Efficiency, repeat
+from referee import rivals
 from referee.populations import evaluate
-from referee.values import rank_weights, regrets, rule_of
+from referee.values import adaptive_shares, answers, costs_of, rank_weights, regrets, rule_of
 
 TEST_POINTS = 2000
 
@@ -46,6 +47,14 @@ def _neighbors_and_weights(population, config, queries, m):
 def _fitted(population, config, training, queries):
     """The predictions of a regression, or each class's share of the vote."""
     (x, y, sources), rule, is_regression = training, rule_of(config), "f" in config
+    if rule["family"] == "sklearn":
+        return rivals.predictions(
+            rule, queries, x, y, None if is_regression else population.classes
+        )
+    if rule["family"] == "adaptive_knn":
+        search = NearestNeighbors(n_neighbors=config["k"], **_metric(config)).fit(x)
+        labels = y[search.kneighbors(queries, return_distance=False)]
+        return adaptive_shares(np.eye(population.classes)[labels], rule["confidence"])
     if rule["family"] == "per_source":
         total = fitted = 0
         for name, k in rule["neighbors"].items():
@@ -71,19 +80,15 @@ def _fitted(population, config, training, queries):
 def _by_part(population, config, training, queries):
     splits = config.get("splits", 1)
     parts = np.arange(len(training.x) // splits * splits).reshape(splits, -1)
-    return np.array([_fitted(population, config, training.take(rows), queries) for rows in parts])
-
-
-def _winners(shares, rng):
-    return np.eye(shares.shape[-1])[(shares + 1e-11 * rng.random(shares.shape)).argmax(axis=-1)]
+    seen = (rivals.transformed(config, queries, part, part.y) for part in map(training.take, parts))
+    return np.array([_fitted(population, config, part, points) for points, part in seen])
 
 
 def _excess_risk(population, config, rng):
     queries = population.independent_test_points(rng, 1 if "test_point" in config else TEST_POINTS)
     shares = _by_part(population, config, population.training_set(rng, config), queries)
-    if len(shares) > 1 and config.get("combine", "vote") == "vote":
-        shares = _winners(shares, rng)
-    return regrets(population.probabilities(queries), _winners(shares.mean(axis=0), rng)).mean()
+    truth = population.probabilities(queries) * costs_of(config, population.classes)
+    return regrets(truth, answers(shares, config, rng)[1]).mean()
 
 
 def _excess_mse(population, config, rng):

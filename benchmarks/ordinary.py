@@ -18,10 +18,12 @@ from benchmarks.common import header, measure, repeat, row, target, times
 from nnsim.config.study import load
 from nnsim.estimation.passes import estimator_of
 from referee.generator import draw
+from referee.judge import declare_measure
 from referee.ordinary import KINDS
 
 PROBLEMS = 16 * len(KINDS)
 ROUNDING = 1e-28  # a squared error below it is 0, as where f is constant on the support
+FITTED_BY_OTHERS = "rivals_and_transforms"
 PLOT = Path(__file__).parent.parent / "docs" / "gains.png"
 
 
@@ -38,6 +40,7 @@ class Result(NamedTuple):
 
 def default_config(seed, number):
     """Without the generator's choices of effort and engine."""
+    declare_measure()
     config = draw(seed, 2 * number).problem.config
     return {key: value for key, value in config.items() if key not in ("engine", "replicates")}
 
@@ -131,6 +134,13 @@ def main():
         figures = times(one.gain), times(one.forced), f"{one.seconds:.1f}", f"{one.estimated:.1f}"
         row(one.number, one.label[:100], one.estimator, *figures)
     print(f"\n- from seed {seed}: {len(results)} of {PROBLEMS} problems have a standard error")
+    # Nearly all their time is scikit-learn's own, so `ONLY=rivals` has their target.
+    gains = [one.gain for one in results if one.kind == FITTED_BY_OTHERS]
+    figures = ", ".join(map(times, np.quantile(gains, [0, 0.5, 1])))
+    print(
+        f"- {len(gains)} rivals and transforms: the least, median and greatest gains are {figures}"
+    )
+    results = [one for one in results if one.kind != FITTED_BY_OTHERS]
     _gain_targets("all", results)
     _gain_targets("regression", [one for one in results if one.kind == "regression"])
     target("the median gain", np.median([one.gain for one in results]), at_least=150)

@@ -11,9 +11,9 @@ from referee import closed_forms, differences, loop
 from referee.line import Line
 from referee.ordinary import family_and_formulas, random_components
 from referee.populations import Component, Population
-from referee.problems import Config, Problem, Random, awkward_law, frozen, marginal, mixture
+from referee.problems import Config, Problem, Random, awkward_law, frozen, loss, marginal, mixture
 from referee.transfer import Transfer
-from referee.values import Values, binomial_vote, means_of, regrets
+from referee.values import Values, binomial_vote, costs_of, means_of, regrets
 
 _UNIFORM = stats.uniform(-1, 2)
 
@@ -277,11 +277,12 @@ def differing_at_huge_m(random: Random) -> Problem:
     return Problem(config | keys, partial(_limit_by_sobol, task, config))
 
 
-def _limit_by_sobol(task: Transfer, config: Config, rng: np.random.Generator) -> Values:
+def _limit_by_sobol(task: Population, config: Config, rng: np.random.Generator) -> Values:
     batches = []
     for _ in range(16):
         x = task.components[0].law.ppf(stats.qmc.Sobol(task.d, rng=rng).random(1 << 16))
-        truth, labels = task.probabilities(x), task.training_probabilities(x, config)
+        truth = task.probabilities(x) * costs_of(config, 2)
+        labels = task.training_probabilities(x, config)
         least, above = (
             truth.min(axis=1).mean(),
             regrets(truth, binomial_vote(labels, config)).mean(),
@@ -290,6 +291,18 @@ def _limit_by_sobol(task: Transfer, config: Config, rng: np.random.Generator) ->
             {"bayes_risk": least, "excess_risk": above, "asymptotic_risk": least + above}
         )
     return means_of(batches, 1e-8)
+
+
+def costs_at_huge_m(random: Random) -> Problem:
+    d, a, b = random.choice(1, 2, 2), random.between(1, 5), random.between(0.2, 0.45)
+    formula = f"1/(1 + exp(-{a}*(x1 + {b}*x{d}^2)))"
+    config = {"d": d, "m": 10**12, "k": random.whole(1, 30_000), "eta": {"formula": formula}}
+    config |= loss(random, 2)
+    if random.chance(0.3):
+        config["label_noise"] = random.between(0.02, 0.2)
+    return Problem(
+        config, partial(_limit_by_sobol, Population(d, [Component(_UNIFORM)], [formula]), config)
+    )
 
 
 def counted(random: Random) -> Problem:
@@ -324,4 +337,5 @@ KINDS = (
     differing_on_a_line,
     differing_at_huge_m,
     counted,
+    costs_at_huge_m,
 )

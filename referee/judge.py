@@ -53,6 +53,16 @@ class Verdict(NamedTuple):
     seconds: float  # that nnsim took
 
 
+def _absolute_error(truth: np.ndarray, score: np.ndarray, x: np.ndarray) -> np.ndarray:
+    errors = np.abs(score - truth)
+    return errors if errors.ndim == 1 else errors[:, 1]
+
+
+def declare_measure() -> None:
+    """The plug-in that some problems name."""
+    nnsim.measure("absolute_error")(_absolute_error)
+
+
 def _run(config: Config) -> tuple[Mapping[str, Any], list[str]]:
     """The summary's one row, and the messages of the checks that failed."""
     results = nnsim.run(config, jobs=1)
@@ -88,6 +98,7 @@ def _references(problem: Problem, row: Mapping[str, Any], rng: np.random.Generat
 def judge(seed: int, number: int) -> Verdict:
     is_hard, kind, problem = draw(seed, number)
     about, started = (number, is_hard, kind, problem.config), time.process_time()
+    declare_measure()
     if problem.joint_sampler:
         nnsim.joint_sampler("joint")(problem.joint_sampler)
     try:

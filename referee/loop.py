@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
+from referee import rivals
 from referee.populations import Population, Training, evaluate
 from referee.values import (
     Values,
+    adaptive_shares,
+    answers,
     binomial_vote,
+    costs_of,
     has_binomial_vote,
     means_of,
     rank_weights,
@@ -45,6 +49,10 @@ def _weighted_mean(
 ) -> np.ndarray:
     """Of the rows of y, by the rule's weights at each query."""
     (x, y, sources), rule, by_rank = training, rule_of(config), rank_weights(config)
+    if rule["family"] == "sklearn":
+        if "f" in config:
+            return rivals.predictions(rule, queries, x, y[:, 0], None)[:, None]
+        return rivals.predictions(rule, queries, x, y.argmax(axis=1), y.shape[1])
     if rule["family"] == "per_source":
         weights = {name: k * rule["weights"].get(name, 1) for name, k in rule["neighbors"].items()}
         return sum(
@@ -73,6 +81,8 @@ def _weighted_mean(
         k = int(counts.max())
     nearest = np.argpartition(distances, k - 1, axis=1)[:, :k]
     nearest = np.take_along_axis(nearest, np.take_along_axis(distances, nearest, 1).argsort(), 1)
+    if rule["family"] == "adaptive_knn":
+        return adaptive_shares(y[nearest], rule["confidence"])
     if rule["family"] == "local_knn":
         weights = 1.0 * (np.arange(k) < counts)
     elif rule["family"] == "distance_weighted":
@@ -87,12 +97,20 @@ def _by_part(
 ) -> np.ndarray:
     splits = config.get("splits", 1)
     parts = np.arange(len(training.x) // splits * splits).reshape(splits, -1)
-    return np.array([_weighted_mean(population, config, queries, training.take(p)) for p in parts])
+    found = []
+    for part in map(training.take, parts):
+        targets = part.y[:, 0] if "f" in config else part.y.argmax(axis=1)
+        seen = rivals.transformed(config, queries, part, targets)
+        found.append(_weighted_mean(population, config, *seen))
+    return np.array(found)
 
 
-def _winners(shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One-hot, with ties settled at random."""
-    return np.eye(shares.shape[-1])[(shares + 1e-11 * rng.random(shares.shape)).argmax(axis=-1)]
+def _pairs(truth: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
+    """The chances that two test points are of classes 1 and 0 and are ranked so, or just are."""
+    pairs = np.outer(truth[:, 1], truth[:, 0]) * (1 - np.eye(len(truth)))
+    apart = np.subtract.outer(shares[:, 1], shares[:, 1])
+    signs = np.sign(apart) * (np.abs(apart) > 1e-12 * shares[:, 1])
+    return np.mean(pairs * (1 + signs) / 2), np.mean(pairs)
 
 
 def classification(
@@ -103,30 +121,36 @@ def classification(
         sets, count = _sets_at_a_point(config, effort), 1
     measures, one_hot = config.get("measures", ()), np.eye(population.classes)
 
-    def vote_shares(queries: np.ndarray, training: Training) -> np.ndarray:
-        shares = _by_part(population, config, queries, training._replace(y=one_hot[training.y]))
-        if len(shares) > 1 and config.get("combine", "vote") == "vote":
-            shares = _winners(shares, rng)
-        return shares.mean(axis=0)
+    costs = costs_of(config, population.classes)
 
-    batches, missed, priors = [], [], []
+    def vote(queries: np.ndarray, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        shares = _by_part(population, config, queries, training._replace(y=one_hot[training.y]))
+        return answers(shares, config, rng)
+
+    batches, missed, priors, pairs = [], [], [], []
     for _ in range(sets):
         x, y, _ = training = population.training_set(rng, config)
         queries, weights = population.test_points(rng, count)
-        truth, shares = population.probabilities(queries), vote_shares(queries, training)
-        predicted = _winners(shares, rng)
-        batch = {"excess_risk": weights @ regrets(truth, predicted)}
+        truth, (shares, predicted) = population.probabilities(queries), vote(queries, training)
+        batch = {"excess_risk": weights @ regrets(truth * costs, predicted)}
+        if "bayes_disagreement" in measures:
+            batch["bayes_disagreement"] = weights @ (regrets(truth * costs, predicted) > 1e-15)
+        if "absolute_error" in measures:
+            batch["absolute_error"] = weights @ np.abs(shares - truth)[:, 1]
+        if "auc" in measures:
+            ranked = population.independent_test_points(rng, count)
+            pairs.append(_pairs(population.probabilities(ranked), vote(ranked, training)[0]))
         if "brier" in measures:
             errors = (shares - truth) ** 2 + truth * (1 - truth)
             batch["brier"] = weights @ errors.sum(axis=1) / (2 if population.classes == 2 else 1)
         if "instability" in measures:
-            other = _winners(vote_shares(queries, population.training_set(rng, config)), rng)
+            other = vote(queries, population.training_set(rng, config))[1]
             batch["instability"] = weights @ (1 - (predicted * other).sum(axis=1))
         if config.get("train_error"):
-            again = _winners(vote_shares(x[:count], training), rng).argmax(axis=1)
-            batch["train_error"] = np.mean(again != y[:count])
+            again = vote(x[:count], training)[1].argmax(axis=1)
+            batch["train_error"] = np.mean((again != y[:count]) * costs[y[:count]])
         uses_every_point = config.get("splits", 1) == 1 and "neighbors" not in rule_of(config)
-        if uses_every_point and _has_light_tails(population):
+        if uses_every_point and "transform" not in config and _has_light_tails(population):
             few = slice(None, None, 4)
             nearest = _distances(config, queries[few], x).min(axis=1)
             if len(population.components) == 1:
@@ -138,6 +162,10 @@ def classification(
         prior, rates = np.mean(priors, axis=0), np.sum(missed, axis=0) / np.sum(priors, axis=0)
         for batch, own, share in zip(batches, missed, priors, strict=True):  # the delta method
             batch["balanced_error"] = np.mean(rates + (own - rates * share) / prior)
+    if "auc" in measures:
+        ordered, total = np.mean(pairs, axis=0)
+        for batch, (own, share) in zip(batches, pairs, strict=True):
+            batch["auc"] = ordered / total + (own - ordered / total * share) / total
     # Test points that lie beyond the training points share their neighbours, and err together.
     queries = population.independent_test_points(rng, 400)
     beyond = np.mean(population.training_density(queries) < 0.01 * population.density(queries))
@@ -155,8 +183,8 @@ def _limits(population: Population, config: Config, rng: np.random.Generator) ->
     batches, count = [], 20_000 // (4 + population.d)
     for _ in range(40):
         x, weights = population.test_points(rng, count)
-        truth = population.probabilities(x)
-        batch = {"bayes_risk": weights @ (1 - truth.max(axis=1))}
+        truth = population.probabilities(x) * costs_of(config, population.classes)
+        batch = {"bayes_risk": weights @ (truth.sum(axis=1) - truth.max(axis=1))}
         if has_binomial_vote(config, population.classes):
             above = weights @ regrets(
                 truth, binomial_vote(population.training_probabilities(x, config), config)
@@ -190,6 +218,8 @@ def regression(
                 "excess_mse": np.mean(first**2 + second**2) / 2,
                 "bias2": np.mean(first * second),
                 "variance": np.mean((first - second) ** 2) / 2,
+                "bias": np.mean(first + second) / 2,
+                "absolute_error": np.mean(np.abs([first, second])),
                 "noise_variance": np.mean(evaluate(noise, queries) ** 2),
             }
         )

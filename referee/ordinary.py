@@ -9,8 +9,22 @@ import numpy as np
 from referee import differences, loop
 from referee.line import Line
 from referee.populations import Component, Population
-from referee.problems import Config, Problem, Random, extras, marginal, mixture, rule, usual_law
+from referee.problems import (
+    Config,
+    Problem,
+    Random,
+    extras,
+    loss,
+    marginal,
+    mixture,
+    rival,
+    rule,
+    scales,
+    transformer,
+    usual_law,
+)
 from referee.transfer import Transfer
+from referee.values import rule_of
 
 
 def _size(random: Random, least_d: int = 1) -> Config:
@@ -144,8 +158,8 @@ def on_a_line(random: Random) -> Problem:
     return Problem(config, Line(population, config).at_any_m, population=population)
 
 
-def _regression(random: Random) -> tuple[Config, Population]:
-    config, (written, law) = _size(random), marginal(random)
+def _regression(random: Random, size: Config | None = None) -> tuple[Config, Population]:
+    config, (written, law) = dict(size or _size(random)), marginal(random)
     d, a = config["d"], random.between(1, 6)
     f = random.choice(
         f"sin({a}*x1)",
@@ -223,6 +237,50 @@ def noise_and_sources(random: Random) -> Problem:
     return _differing(random, differences.uneven_noise, differences.two_sources)
 
 
+def _further_measures(random: Random, classes: int) -> Config:
+    names = ["bayes_disagreement", "absolute_error", *["auc"] * (classes == 2)]
+    return {"measures": [name for name in names if random.chance(0.4)] or None}
+
+
+def losses_and_measures(random: Random) -> Problem:
+    """With rules that weigh neighbours."""
+    config, population = classes_of_any_kind(random, _size(random))
+    config |= rule(random, config["m"], population.d)
+    if "k" in config and random.chance(0.3):
+        config["rule"] = {"family": "adaptive_knn", "confidence": random.between(0.3, 2)}
+    config |= extras(random, config)
+    if random.chance(0.75):
+        config |= loss(random, population.classes)
+    if random.chance(0.25) and rule_of(config)["family"] != "local_knn":
+        config["transform"] = scales(random, population.d)
+    config |= {k: v for k, v in _further_measures(random, population.classes).items() if v}
+    return Problem(config, partial(loop.classification, population, config), population=population)
+
+
+def rivals_and_transforms(random: Random) -> Problem:
+    is_regression, size = (
+        random.chance(0.35),
+        {"d": random.whole(1, 8), "m": random.whole(50, 1500)},
+    )
+    config, population = (
+        _regression(random, size) if is_regression else classes_of_any_kind(random, size)
+    )
+    has_rival = random.chance(0.7)
+    if has_rival:
+        config["rule"] = rival(random, is_regression)
+    else:
+        config["k"] = random.whole(1, size["m"] // 3)
+    if random.chance(0.3) or not has_rival:
+        config["transform"] = transformer(random, size["d"])
+    if is_regression:
+        config |= {"measures": ["absolute_error"]} if random.chance(0.5) else {}
+        return Problem(config, partial(loop.regression, population, config), population=population)
+    if random.chance(0.4):
+        config |= loss(random, population.classes)
+    config |= {k: v for k, v in _further_measures(random, population.classes).items() if v}
+    return Problem(config, partial(loop.classification, population, config), population=population)
+
+
 KINDS = (
     normals,
     mixtures,
@@ -233,4 +291,6 @@ KINDS = (
     regression,
     shifts_and_designs,
     noise_and_sources,
+    losses_and_measures,
+    rivals_and_transforms,
 )

@@ -145,3 +145,39 @@ def extras(random: Random, config: Config) -> Config:
     if random.chance(0.1):
         found["engine"] = "draw"
     return found
+
+
+def loss(random: Random, classes: int) -> Config:
+    """Costs, a threshold, or both."""
+    costs = {"costs": {j: random.choice(1, 2, random.on_log_scale(0.2, 8)) for j in range(classes)}}
+    threshold = {"threshold": random.choice(0.5, 0.25, random.between(0.1, 0.9))}
+    return costs if classes > 2 else random.choice(costs, costs, threshold, costs | threshold)
+
+
+def scales(random: Random, d: int) -> Config:
+    return {"scale": [[random.on_log_scale(0.1, 10) for _ in range(d)]]}
+
+
+def transformer(random: Random, d: int) -> Config:
+    return random.choice(
+        {"sklearn": "StandardScaler"},
+        {"sklearn": "PCA", "n_components": random.whole(1, d)},
+        {"sklearn": "PolynomialFeatures", "degree": 2} if d < 5 else {"sklearn": "MinMaxScaler"},
+        scales(random, d),
+    )
+
+
+def rival(random: Random, is_regression: bool) -> Config:
+    depth = {"max_depth": random.whole(2, 8)}
+    if is_regression:
+        return random.choice(
+            {"sklearn": "LinearRegression"},
+            {"sklearn": "Ridge", "alpha": random.on_log_scale(0.1, 30)},
+            {"sklearn": "DecisionTreeRegressor"} | depth,
+        )
+    return random.choice(
+        {"sklearn": "LogisticRegression", "C": random.on_log_scale(0.1, 30)},
+        {"sklearn": "LinearDiscriminantAnalysis"},
+        {"sklearn": "GaussianNB"},
+        {"sklearn": "DecisionTreeClassifier"} | depth,
+    )

@@ -47,7 +47,43 @@ def rank_weights(config: Mapping[str, Any]) -> np.ndarray | None:
 
 def rule_of(config: Mapping[str, Any]) -> dict[str, Any]:
     rule = config.get("rule", "knn")
-    return {"family": rule} if isinstance(rule, str) else rule
+    return {"family": rule} if isinstance(rule, str) else {"family": "sklearn"} | rule
+
+
+def costs_of(config: Mapping[str, Any], classes: int) -> np.ndarray:
+    """Of mistaking a point of each class."""
+    return np.array([config.get("costs", {}).get(j, 1) for j in range(classes)], float)
+
+
+def scores(shares: np.ndarray, config: Mapping[str, Any]) -> np.ndarray:
+    """The class with the highest is the answer."""
+    if "threshold" in config:
+        return np.eye(2)[1 * (shares[..., 1] > config["threshold"] + 1e-11)]
+    return shares * costs_of(config, shares.shape[-1])
+
+
+def winners(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One-hot, with ties settled at random."""
+    return np.eye(values.shape[-1])[(values + 1e-11 * rng.random(values.shape)).argmax(axis=-1)]
+
+
+def answers(
+    by_part: np.ndarray, config: Mapping[str, Any], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The whole rule's vote shares and one-hot answers, from each part's shares."""
+    if len(by_part) > 1 and config.get("combine", "vote") == "vote":
+        shares = winners(scores(by_part, config), rng).mean(axis=0)
+        return shares, winners(shares, rng)
+    return by_part.mean(axis=0), winners(scores(by_part.mean(axis=0), config), rng)
+
+
+def adaptive_shares(labels: np.ndarray, confidence: float) -> np.ndarray:
+    """From one-hot labels by (query, rank, class)."""
+    j = np.arange(1, labels.shape[1] + 1)
+    shares = labels.cumsum(axis=1) / j[:, None]
+    stops = shares.max(axis=2) > 1 / labels.shape[2] + confidence / np.sqrt(j) + 1e-12
+    stops[:, -1] = True
+    return shares[np.arange(len(labels)), stops.argmax(axis=1)]
 
 
 def majority(k: int, chance: np.ndarray) -> np.ndarray:
@@ -58,17 +94,28 @@ def majority(k: int, chance: np.ndarray) -> np.ndarray:
 
 def has_binomial_vote(config: Mapping[str, Any], classes: int) -> bool:
     is_knn = rule_of(config)["family"] == "knn" and config.get("splits", 1) == 1
+    if "sklearn" in config.get("transform", ()) or (classes > 2 and "costs" in config):
+        return False
     return is_knn and (classes == 2 or config.get("k", 1) == 1)
 
 
 def binomial_vote(shares: np.ndarray, config: Mapping[str, Any]) -> np.ndarray:
     """P(each class wins), if each of the k labels has these chances."""
     k = config.get("k", 1)
-    return shares if k == 1 else majority(k, shares)
+    if not config.keys() & {"costs", "threshold"}:
+        return shares if k == 1 else majority(k, shares)
+    ones = np.arange(k + 1)
+    leads = np.diff(scores(np.column_stack([k - ones, ones]) / k, config))[:, 0]
+    ends = np.sum(leads < -1e-11), np.sum(leads < 1e-11)  # the least counts that tie, and that win
+    won = sum(stats.binom.sf(end - 1, k, shares[..., 1].clip(0, 1)) for end in ends) / 2
+    return np.stack([1 - won, won], axis=-1)
 
 
 def regrets(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The risk less the Bayes risk at each point. Both have the classes on a last axis."""
+    """The risk less the Bayes risk at each point. Both have the classes on a last axis.
+
+    With costs, `truth` is each class's probability times its cost.
+    """
     return ((truth.max(axis=-1, keepdims=True) - truth) * predicted).sum(axis=-1)
 
 

@@ -28,6 +28,9 @@ DIFFERENCES = {
     "test_marginal": ["beta", "sphere", {"distribution": "norm", "loc": "i"}],
     "test_point": [0, "1/i"],
     "design": ["grid"],
+    "costs": ["balanced", {0: 0.2}, {0: 1, 1: 1e-6}],
+    "threshold": [0, 0.3],
+    "transform": [{"scale": "i"}, {"scale": "1*(i == 1)"}, {"sklearn": "StandardScaler"}],
 }
 ORDINARY = {"d": [2, 3, 9], "m": [2, 7, 200, 10**9], "k": [2, 5]}
 
@@ -86,7 +89,8 @@ def check(config, caplog):
         return
     assert found.checks.query("not passed").message.tolist() == []
     assert np.isfinite(found.summary[["risk", "risk_se", "risk_lo", "bayes_risk"]]).all(axis=None)
-    assert 0 <= found.summary.risk_lo[0] <= found.summary.risk[0] <= found.summary.risk_hi[0] <= 1
+    assert 0 <= found.summary.risk_lo[0] <= found.summary.risk[0] <= found.summary.risk_hi[0]
+    assert found.summary.risk_hi[0] <= 1 or config.get("costs") == "balanced"
     expected = "fewer than 30 replicates|has no effect|raise max_k|has no limit"
     assert [message for message in caplog.messages if not re.search(expected, message)] == []
 

@@ -13,8 +13,10 @@ from nnsim.experiment.cell import Cell
 from nnsim.experiment.comparisons import Comparisons
 from nnsim.experiment.protocol import AnyExperiment
 from nnsim.model.distributions.classes import ByClass
+from nnsim.model.rules.rule import Rule
 from nnsim.model.sources import Rest
 from nnsim.parameters import OF_A_RULE, Anything, Choice, Dependent, Parameter, spell
+from nnsim.plugins.scikit_learn import NamedEstimator
 from nnsim.registry import DEFINITIONS, Family
 from nnsim.wording import count, suggest
 
@@ -74,6 +76,7 @@ class _Groups:
 class _Grid:
     def __init__(self, experiment: AnyExperiment, cells: Sequence[Cell]) -> None:
         self.cells, self._declared = cells, dict(experiment.grid)
+        self._spellings: dict[object, str] = {}  # of names whose capitals the labels keep
         self._owners: dict[str, str] = {}  # the grid key of each parameter
         self._keys_used: dict[str, set[tuple[str, ...]]] = defaultdict(set)  # by a key's families
         self.points = [self._coordinates(cell, experiment.grid) for cell in cells]
@@ -83,6 +86,9 @@ class _Grid:
         for key in (key for key in keys if key in given):
             value, kind = given[key], self._declared[key].kind
             point[key] = value.shown_name.lower() if isinstance(value, Family) else value
+            if isinstance(value, NamedEstimator) or (isinstance(value, Rule) and value.title):
+                names = value.shown_name, *(f"{key}_{name}" for name in value.parameters)
+                self._spellings |= {name.lower(): name for name in names}
             if isinstance(value, ByClass):  # its entries make one value
                 point[key] = value
                 continue
@@ -166,6 +172,12 @@ class _Grid:
         values = {(p.get(self._owners.get(name, "")), p[name]) for p in self.points if name in p}
         return len(values) > len({owner for owner, _ in values})
 
+    def _label(self, point: Coordinates, names: Sequence[str]) -> str:
+        pairs = ((name, spell(point[name])) for name in names if name in point)
+        return " ".join(
+            "=".join(self._spellings.get(word, word) for word in pair) for pair in pairs
+        )
+
     def groups(self, node: Node, key: str) -> _Groups:
         items = node.value if isinstance(node.value, list) else [node]
         if not items or not all(item.text for item in items):
@@ -188,10 +200,10 @@ class _Grid:
             shared = ["m"]
         groups = defaultdict(list)
         for position, point in enumerate(self.points):
-            groups[_label(point, shared) or "all"].append(position)
+            groups[self._label(point, shared) or "all"].append(position)
         if len(groups) == len(self.points):
             log.warning("%s: %s: no two cells differ only in these keys", node.where, key)
-        return _Groups(groups, [_label(point, own) for point in self.points], frozenset(over))
+        return _Groups(groups, [self._label(point, own) for point in self.points], frozenset(over))
 
 
 class _Baselines:
@@ -260,7 +272,3 @@ def _one_value(node: Node, declared: Parameter, key: str) -> object:
     if len(values) > 1:
         raise node.wrong(key, "one value")
     return values[0]
-
-
-def _label(point: Coordinates, names: Sequence[str]) -> str:
-    return " ".join(f"{name}={spell(point[name])}" for name in names if name in point)
