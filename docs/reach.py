@@ -25,7 +25,11 @@ CHANGES = [
     "rule: optimal_weights",
     "rule: distance_weighted",
     "rule: local_knn",
+    "rule: adaptive_knn",
     "rule: kernel",
+    "costs: {1: 4}",
+    "costs: {1: 4}, eta: softmax",
+    "transform: {scale: i}",
     "splits: 5",
     "splits: 5, combine: average",
 ]

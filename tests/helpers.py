@@ -34,6 +34,7 @@ MIXED = {
         "replicates": 60,
     },
 }
+RIVAL = SMALL | {"rule": {"sklearn": "ExtraTreeClassifier"}, "transform": {"sklearn": "PCA"}}
 PLUGIN_HEAD = "import numpy as np\nimport nnsim\n"
 BUMP = """
 import os

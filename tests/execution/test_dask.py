@@ -2,16 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import BUMP, MIXED, SMALL, csv_bytes, parts, snapshot, start, wait_for
+from tests.helpers import BUMP, MIXED, RIVAL, SMALL, csv_bytes, parts, snapshot, start, wait_for
 from tests.servers import free_ports
 
 
 def test_the_same_bytes_although_a_worker_is_killed(run, cluster):
     address, workers = cluster
     Path("bump.py").write_text(BUMP)
-    for out, options in ("here", []), ("there", [f"--scheduler={address}"]):
-        run(MIXED["erm"], f"--out={out}", *options)
-    assert csv_bytes("here") == csv_bytes("there")
+    for name, config in ("erm", MIXED["erm"]), ("rival", RIVAL):
+        for place, options in ("here", []), ("there", [f"--scheduler={address}"]):
+            run(config, f"--out={name} {place}", *options)
+        assert csv_bytes(f"{name} here") == csv_bytes(f"{name} there")
 
     run(MIXED["risk"], "--plugin=bump.py", "--out=here")
     client = start("run", "x.yaml", "--plugin=bump.py", "--no-report", f"--scheduler={address}")

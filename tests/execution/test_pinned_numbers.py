@@ -19,6 +19,7 @@ HEAVY = mixture("0, distribution: t, df: 4", "1, distribution: expon")
 JUMP = 'eta: {formula: "0.2 + 0.7*(x1 > x2^2)"}'
 SLIT = 'eta: {formula: "0.1 + 0.8*((x1 - 0.3)^2 > 1e-10)"}'
 MEASURES = "measures: [instability, brier, balanced_error]"
+SOURCES = "sources: {a: {size: m/2}, b: {marginal: normal, label_noise: 0.2}}"
 WAVE = "experiment: regression, f: sin(3*x1) + (x2 > 0)"
 WAYS = {
     "drawn": f"m: 50, k: 3, eta: ramp, engine: draw, train_error: true, {MEASURES}",
@@ -32,6 +33,9 @@ WAYS = {
     "drawn, many sets": f"m: 50, k: 3, {HEAVY}",
     "drawn, many sets in parts": f"m: 60, k: 3, splits: 4, class_sizes: fixed, {HEAVY}",
     "drawn, many sets for a kernel": "m: 50, eta: softmax, rule: kernel",
+    "drawn, a grid": "m: 49, k: 2, eta: ramp, design: grid, measures: [auc, bayes_disagreement]",
+    "drawn, scaled": "m: 50, k: 3, eta: ramp, transform: {scale: i}",
+    "drawn, sources": f"m: 50, k: 3, eta: ramp, {SOURCES}",
     "skip": f"m: 1e9, k: 5, eta: ramp, rule: distance_weighted, {MEASURES}",
     "skip, fixed sizes": f"m: 1e9, k: 3, class_sizes: fixed, {HEAVY}",
     "direct, shells": "m: 1e9, k: 3, eta: logistic, marginal: normal, label_noise: 0.1",
@@ -44,6 +48,11 @@ WAYS = {
     "direct, no limit": "m: 1e9, k: 40, eta: ramp, rule: distance_weighted",
     "direct, few parts": "m: 1e9, k: 15, eta: ramp, splits: 3, combine: average",
     "direct, many parts": f"m: 1e9, k: 3, splits: 100, {HEAVY}",
+    "direct, shifted": "m: 1e9, k: 3, eta: ramp, test_marginal: beta, label_noise: {1: 0.2}",
+    "direct, sources": f"m: 1e9, k: 3, eta: ramp, {SOURCES}",
+    "direct, costs": "m: 1e9, k: 5, eta: ramp, costs: {1: 3}",
+    "direct, adaptive_knn": "m: 1e9, k: 40, eta: ramp, rule: adaptive_knn",
+    "ball, a threshold": "m: 1e9, k: 2001, eta: logistic, threshold: 0.3",
     "ball, spheres": f"m: 1e9, k: 7, eta: gaussians, {MEASURES}",
     "ball, a rare class": "m: 1e4, eta: {family: gaussians, prior: 1e-3}",
     "ball, boxes": f"m: 1e9, k: 501, metric: chebyshev, {HEAVY}",

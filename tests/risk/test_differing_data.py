@@ -299,3 +299,42 @@ def test_a_fault_names_its_line(line, words, run):
     assert "x.yaml:4: " in result.stderr
     assert words in result.stderr
     assert not Path("results/x/summary.csv").exists()
+
+
+def test_sources_that_share_their_labels_need_no_density():
+    row = row_of("d: 3, m: 40, k: 3, eta: ramp, sources: {a: {size: 20, marginal: sphere}, b: {}}")
+    assert row.asymptotic_risk == pytest.approx(
+        row_of("d: 3, m: 9, k: 3, eta: ramp").asymptotic_risk
+    )
+
+
+def test_grids_with_other_labels_have_no_limit():
+    sources = "sources: {a: {size: 30}, b: {label_noise: 0.4}}"
+    assert math.isnan(row_of(f"{BASE}, m: 40, design: grid, {sources}").asymptotic_risk)
+
+
+def test_grid_points_that_coincide_weigh_the_same():
+    keys = "design: grid, test_point: 0.25, sources: {a: {size: 4}, b: {}}"
+    row = row_of(f"experiment: regression, m: 8, f: 0, k: 2, rule: distance_weighted, {keys}")
+    assert row.variance == pytest.approx(0.5)
+
+
+def test_an_error_is_infinite_just_where_the_rule_reads_a_heavy_tail():
+    pole = "experiment: regression, m: 40, f: x1, sources: {a: {size: 20}, b: {f: 1/x1}}"
+    assert row_of(pole).mse == math.inf
+    assert row_of(f"{pole}, rule: {{family: per_source, neighbors: {{a: 3}}}}").mse < 2
+    cauchy = "experiment: regression, m: 20, f: x1, marginal: {distribution: cauchy}, test_point: 0"
+    assert row_of(f"{cauchy}, k: 20").mse == math.inf
+    assert math.isnan(row_of(f"{cauchy}, k: 3, train_error: true").train_error)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "label_noise: [null, {0: 0.1}], baseline: {label_noise: {0: 0.1}}",
+        "sources: {a: {size: [10, 20, 99]}, b: {}}, baseline: {a_size: 10}",
+        "sources: {a: {eta: {formula: eta^g, g: [1, 2]}}}, baseline: {g: 1}",
+    ],
+)
+def test_any_of_their_values_can_be_the_baseline(keys):
+    assert len(load(yaml.safe_load(f"{{{BASE}, m: 40, {keys}}}")).comparisons.baselines) == 1
