@@ -87,10 +87,6 @@ class Sources(Family):
         return "".join(family.code_digest for family in self.families)
 
     def impossible(self, d: int, m: int) -> str | None:
-        sizes = [dict(keys)["size"] for _, keys in self.by_name]
-        if any(isinstance(size, int | float) and size < 0 for size in sizes):
-            listed = " + ".join(f"{size:,}" for size in sizes if size >= 0)
-            return f"the sources' sizes {listed} are more than m = {m:,}"
         return next(filter(None, (family.impossible(d, m) for family in self.families)), None)
 
 
@@ -105,10 +101,13 @@ def training_sources(
     """Raises KeyFault if the keys do not fit together."""
     given = {name: dict(keys) for name, keys in sources.by_name} if sources else {"": {"size": m}}
     sizes = [keys["size"] for keys in given.values()]
+    listed = " + ".join(f"{size:,}" for size in sizes if size >= 0)
+    whole = f"m = {m:,}, the whole training set"
+    if min(sizes) < 0:
+        raise KeyFault("sources", f"the sizes {listed} are more than {whole}")
     if sum(sizes) != m:
-        listed = " + ".join(f"{size:,}" for size in sizes)
-        fault = f"the sizes {listed} do not add up to m = {m:,}, the whole training set"
-        raise KeyFault("sources", f"{fault}; one source may leave out its size, and take the rest")
+        advice = "one source may leave out its size, and take the rest"
+        raise KeyFault("sources", f"the sizes {listed} do not add up to {whole}; {advice}")
     return tuple(_sources(given, truth, label_noise, design, d))
 
 

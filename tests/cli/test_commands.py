@@ -179,6 +179,7 @@ def test_the_public_surface():
         "eta_family",
         "joint_sampler",
         "marginal",
+        "measure",
         "classifier",
         "neighbor_rule",
         "regressor",

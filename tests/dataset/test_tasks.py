@@ -149,7 +149,7 @@ def test_m_may_be_a_fraction_of_the_rows(caplog):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"rule": "local_knn"}, "but not local_knn"),
+        ({"rule": "local_knn"}, "local_knn needs a known density"),
         ({"task": "regression", "measures": "balanced_error"}, "is for classes"),
         ({"group": "y"}, "the label cannot be the group"),
         ({"m": 1.5}, "or a fraction below 1"),

@@ -192,7 +192,7 @@ def test_votes_of_equal_weights():
     shares, count = np.array([[0.2, 0.3, 0.26, 0.24]]), 20_000
     for k in 2, 6:
         drawn = plurality.of_equal_weights(k, shares.repeat(count, 0), np.random.default_rng(0))
-        errors = drawn.mean(axis=0) - limits.of_many_classes(k, (), shares)[0]
+        errors = drawn.mean(axis=0) - limits.of_many_classes(k, (), (1,) * 4, shares)[0]
         assert (np.abs(errors) < 4.5 * stats.sem(drawn)).all()
 
 

@@ -49,7 +49,7 @@ WAYS = {
     "direct, few parts": "m: 1e9, k: 15, eta: ramp, splits: 3, combine: average",
     "direct, many parts": f"m: 1e9, k: 3, splits: 100, {HEAVY}",
     "direct, shifted": "m: 1e9, k: 3, eta: ramp, test_marginal: beta, label_noise: {1: 0.2}",
-    "direct, sources": f"m: 1e9, k: 3, eta: ramp, {SOURCES}",
+    "direct, sources": f"m: 1e9, k: 41, eta: ramp, {SOURCES}",
     "direct, costs": "m: 1e9, k: 5, eta: ramp, costs: {1: 3}",
     "direct, adaptive_knn": "m: 1e9, k: 40, eta: ramp, rule: adaptive_knn",
     "ball, a threshold": "m: 1e9, k: 2001, eta: logistic, threshold: 0.3",

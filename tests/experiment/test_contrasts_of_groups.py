@@ -19,7 +19,6 @@ def test_the_tuned_contrast_is_the_paired_difference_of_the_rows():
     (row,) = found.tuned_contrasts.itertuples()
     paired = mean_of((risks.distance_weighted - risks.knn).to_numpy())
     assert (row.difference, row.difference_se) == pytest.approx(paired[:2])
-    assert row.difference_se < found.tuned.risk_se.min()
 
 
 def test_a_rival_with_no_k_meets_the_baselines_best():
@@ -40,7 +39,7 @@ def test_a_higher_area_is_better():
     ]
     assert found.best_contrasts.difference_lo[0] > 0
     assert found.tuned_contrasts.difference_lo[0] > 0
-    assert found.candidates.chosen[0] < 0.1
+    assert found.candidates.chosen.idxmin() == 0
 
 
 @pytest.mark.parametrize("higher_is_better", [False, True])

@@ -80,7 +80,7 @@ def test_shards_and_workers_give_the_same_bytes(run):
         ("rule: {sklearn: SVC, C: -1}", "rule: The 'C' parameter"),
         ("transform: {sklearn: SVC}", "has no transformer SVC"),
         ("transform: {sklearn: FeatureAgglomeration, memory: cache}", "names a file"),
-        ("transform: {sklearn: CountVectorizer, input: filename}", "names a file"),
+        ("transform: {sklearn: HashingVectorizer, input: filename}", "names a file"),
         ("transform: {sklearn: FunctionTransformer, func: print}", "'func' parameter"),
         ("transform: {scale: [[1, 2, 3]]}", "transform.scale"),
     ],

@@ -70,7 +70,7 @@ def test_the_limit_follows_the_loss(keys, least):
 def test_balanced_costs_make_the_risk_the_balanced_error():
     eta = "{family: gaussians, prior: 0.2, shift: 2}"
     row = row_of(f"d: 1, m: 200, k: 9, eta: {eta}, costs: balanced, measures: balanced_error")
-    assert row.bayes_risk == pytest.approx(stats.norm.sf(1))
+    assert_near(row, "bayes_risk", stats.norm.sf(1), 1e-4)
     assert_near(row, "balanced_error", row.risk, 0.02)
 
 

@@ -332,7 +332,7 @@ def test_an_error_is_infinite_just_where_the_rule_reads_a_heavy_tail():
     "keys",
     [
         "label_noise: [null, {0: 0.1}], baseline: {label_noise: {0: 0.1}}",
-        "sources: {a: {size: [10, 20, 99]}, b: {}}, baseline: {a_size: 10}",
+        "sources: {a: {size: [10, 20]}, b: {}}, baseline: {a_size: 10}",
         "sources: {a: {eta: {formula: eta^g, g: [1, 2]}}}, baseline: {g: 1}",
     ],
 )
