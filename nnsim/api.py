@@ -2,7 +2,8 @@
 
 import logging
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import pandas as pd
 
@@ -42,6 +43,8 @@ __all__ = [
     "run",
 ]
 
+T = TypeVar("T")
+
 
 class Results:
     """Each table of a run is an attribute, as a DataFrame; `passed` is the checks' verdict."""
@@ -69,16 +72,53 @@ class Results:
         x: str | None = None,
         y: Names = None,
         color: str | None = None,
+        hue: str | None = None,
         panel: str | None = None,
+        col: str | None = None,
         where: Where = None,
+        kind: Literal["line", "box"] = "line",
         log: Names = None,
         size: str | tuple[float, float] | None = None,
+        figsize: tuple[float, float] | None = None,
         title: str | None = None,
+        xlabel: str | None = None,
+        ylabel: str | None = None,
+        xlim: tuple[float | None, float | None] | None = None,
+        ylim: tuple[float | None, float | None] | None = None,
+        font_size: float | None = None,
+        labels: Mapping[str, str] | None = None,
         ax: "Axes | None" = None,
     ) -> "Figure":
-        """One figure, as `nnsim plot` draws it; into `ax` if that is given.
+        """Draw one figure, with 95% intervals. It belongs to pyplot, and follows your rcParams.
 
-        `y` may be a list, and `where` a mapping such as {"d": [2, 4]}.
+        Parameters
+        ----------
+        table
+            Which table to draw, such as "summary", "contrasts" or "tuned".
+        x, y
+            Columns. By default m, and the main result beside theory. `y` may be a list.
+        color, hue
+            Two names for the column that gets a colour for each of its values.
+        panel, col
+            Two names for the column that gets a panel for each of its values.
+        where
+            Only these rows, as in ``{"d": [2, 4]}``.
+        kind
+            "box" adds box plots of the spread between training sets.
+        log
+            The log axes: "x", "y", "xy" or "none".
+        size, figsize
+            Two names for the width and height in inches.
+        title, xlabel, ylabel
+            The axis labels may hold $mathematics$. An empty text leaves one out.
+        xlim, ylim
+            The ends of the axes. One that is None is left to the data.
+        font_size
+            In points.
+        labels
+            New names for keys and values, as in ``{"m": "$n$", "knn": "k-NN"}``.
+        ax
+            Axes to draw into, in place of a new figure.
         """
         from nnsim.results.plot import draw
 
@@ -87,13 +127,21 @@ class Results:
             table=table,
             x=x,
             y=y,
-            color=color,
-            panel=panel,
+            color=_either(color=color, hue=hue),
+            panel=_either(panel=panel, col=col),
             where=where,
+            kind=kind,
             log=log,
-            size=size,
+            size=_either(size=size, figsize=figsize),
             title=title,
+            xlabel=xlabel,
+            ylabel=ylabel,
+            xlim=xlim,
+            ylim=ylim,
+            font_size=font_size,
+            labels=labels,
             ax=ax,
+            for_python=True,
         )
 
     def table(
@@ -104,12 +152,31 @@ class Results:
         where: Where = None,
         pivot: str | None = None,
         format: str = "text",
+        labels: Mapping[str, str] | None = None,
     ) -> str:
-        """One table, as `nnsim table` prints it: in text, markdown, latex or csv."""
+        """Return one table as text, rounded to the digits that its errors allow.
+
+        Parameters
+        ----------
+        table, where, labels
+            As for `plot`.
+        columns
+            By default the keys that vary, and the main results.
+        pivot
+            A key that gets a column for each of its values.
+        format
+            "text", "markdown", "latex" or "csv".
+        """
         from nnsim.results.selection import render
 
         return render(
-            self._outcome, table=table, columns=columns, where=where, pivot=pivot, format=format
+            self._outcome,
+            table=table,
+            columns=columns,
+            where=where,
+            pivot=pivot,
+            format=format,
+            labels=labels,
         )
 
     def _repr_html_(self) -> str:
@@ -122,14 +189,58 @@ class Results:
         return f"<nnsim results: {names}; passed={self.passed}>"
 
 
-def run(
-    config: Config, *, out: str | os.PathLike[str] | None = None, jobs: int | None = None
-) -> Results:
-    """Run a config, given as a path or a mapping, and return its tables.
+def _either(**synonyms: T | None) -> T | None:
+    given = [value for value in synonyms.values() if value is not None]
+    if len(given) > 1:
+        raise ConfigError(f"{' and '.join(synonyms)} mean the same; give one")
+    return given[0] if given else None
 
-    With `out`, stored work is reused and the results folder is written; otherwise nothing is.
-    `jobs` is the number of worker processes. A failed check raises nothing: see `passed`.
+
+def run(
+    config: Config | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    **keys: Any,
+) -> Results:
+    """Run a study, and return its tables.
+
+    >>> results = nnsim.run(d=2, m=[100, 1000], eta="ramp", k=[1, 9])
+    >>> results.plot(hue="k")
+
+    Parameters
+    ----------
+    config
+        The path of a YAML file, or a mapping of keys.
+    out
+        A folder for the tables and the report, whose stored work is reused. By default nothing is
+        written.
+    jobs
+        The number of worker processes, or -1 for every CPU. By default it follows the work.
+    **keys
+        Any keys of a config, which override those of `config`. A list or an array is a grid. The
+        main ones are:
+
+        d, m
+            The dimension, and the size of the training set.
+        eta
+            P(Y = 1 | x): a name, ``{"formula": "..."}``, or a function of x, which is points by d.
+        marginal
+            The law of x: a name, a frozen scipy distribution, or a function of (rng, n, d).
+        rule, k
+            A name such as "knn", a scikit-learn estimator, or a function from distances to weights.
+        experiment
+            "risk"; "regression", with `f` and `noise`; "erm"; or "dataset", with ``file=(X, y)``.
+        replicates, seed
+            The number of independent repeats, and their seed.
+
+    Returns
+    -------
+    Results
+        It has each table as a DataFrame, such as `summary`; `plot` and `table`; and `passed`. A
+        failed check raises nothing.
     """
+    config = {} if config is None else config
     if not isinstance(config, str | os.PathLike) and not hasattr(config, "items"):
         raise ConfigError(f"config must be a path or a mapping, not {type(config).__name__}")
     if jobs is not None and not (pd.api.types.is_integer(jobs) and jobs != 0):
@@ -138,7 +249,7 @@ def run(
         )
     try:
         folder = None if out is None else paths.typed(out)
-        current = Run(study.load(config), folder, computes_here=True)
+        current = Run(study.load(config, keys=keys), folder, computes_here=True)
         current.compute(None if jobs is None else int(jobs))
         outcome = current.finish(report=True)
     except OSError as error:

@@ -141,6 +141,7 @@ class Definition:
     build: Callable[..., Family]
     config_keys: tuple[str, ...] = ()
     built_in: bool = True
+    function: object = None  # a plug-in's
 
 
 DEFINITIONS: dict[str, dict[str, Definition]] = defaultdict(dict)

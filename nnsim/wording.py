@@ -68,3 +68,11 @@ def suggest(word: str, options: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word[:100].lower(), options, n=1):
         return f"did you mean {close[0]}?"
     return f"choose from {', '.join(options)}" if options else "there are none to give here"
+
+
+def printable(text: str) -> str:
+    """With line breaks and other control characters spelled out, as Python does."""
+    is_control = (unicodedata.category(one) in ("Cc", "Zl", "Zp") for one in text)
+    return "".join(
+        repr(one)[1:-1] if odd else one for one, odd in zip(text, is_control, strict=True)
+    )

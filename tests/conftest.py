@@ -65,6 +65,8 @@ def isolated(tmp_path, monkeypatch):
     before = {role: copy.copy(known) for role, known in DEFINITIONS.items()}
     experiments = set(EXPERIMENTS)
     yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
     DEFINITIONS.update(before)
     for name in EXPERIMENTS.keys() - experiments:
         del EXPERIMENTS[name]

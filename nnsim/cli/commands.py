@@ -38,7 +38,7 @@ def main() -> None:
 
 
 def _prepare(
-    config: Path,
+    config: Path | None,
     out: Path | None,
     overrides: Sequence[str],
     plugins: Sequence[Path],
@@ -50,19 +50,21 @@ def _prepare(
     from nnsim.execution.workflow import Run
     from nnsim.plugins import declare
 
+    if not (config or overrides):
+        raise click.UsageError("Missing argument 'CONFIG', or the keys themselves: --set d=2 ...")
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     files = declare.load(plugins)
-    study = load(config, overrides)
+    study = load(config or {}, overrides)
     return Run(study, out or Path("results", study.name), **how), files
 
 
 def _finish(current: "Run", no_report: bool, quiet: bool) -> None:
     from nnsim.results import terminal
 
-    outcome = current.finish(report=not no_report)
-    if not quiet:
-        show(terminal.render(outcome))
-        log.info("results are in %s", current.out)
+    outcome = current.finish(
+        report=not no_report, show=None if quiet else lambda known: show(terminal.render(known))
+    )
+    log.info("results are in %s", current.out)
     if not outcome.passed:
         show("\n".join(outcome.failed_checks()), err=True)
         raise click.exceptions.Exit(RunError.exit_status if current.failures else CHECK_FAILED)

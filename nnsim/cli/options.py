@@ -78,7 +78,7 @@ def study(command: F) -> F:
     """The config, and the options of every command that takes one."""
     for option in reversed(
         [
-            click.argument("config", type=PATH),
+            click.argument("config", type=PATH, required=False),
             click.option(
                 "--out",
                 type=parse_folder,
@@ -90,7 +90,8 @@ def study(command: F) -> F:
                 "overrides",
                 multiple=True,
                 metavar="KEY=VALUE",
-                help="Override a key with a YAML value: seed=1, eta.amplitude=0.2. Repeatable.",
+                help="Give a key a YAML value: seed=1, eta.amplitude=0.2. Repeatable. "
+                "With enough of these, CONFIG may be left out.",
             ),
             plugin,
             click.option("--no-report", is_flag=True, help="Skip the figures and report.html."),

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pandas import DataFrame
@@ -26,6 +26,7 @@ class Node:
     where: str
     text: str = ""  # a scalar as it was typed
     glued: bool = False  # a list item that follows a comma with no space
+    is_in_an_array: bool = False  # so it was computed, and may be rounded to a whole number
 
     def plain(self) -> Any:
         """As data for JSON, from which the same config is read back."""
@@ -75,7 +76,11 @@ def from_data(data: object, where: str, budget: Budget | None = None, level: int
     if isinstance(data, DataFrame):
         return Node(data, where, "a DataFrame")
     data = os.fspath(data) if isinstance(data, os.PathLike) else data
-    data = data.tolist() if hasattr(data, "tolist") else data
+    if hasattr(data, "tolist"):
+        found = from_data(data.tolist(), where, budget, level)
+        if not isinstance(found.value, list):
+            return found
+        return Node([replace(item, is_in_an_array=True) for item in found.value], where)
     if isinstance(data, Mapping):
         data = {k: v for k, v in data.items() if not str(k).lower().startswith(IGNORED_PREFIX)}
         budget.spend(sum(len(str(key)) for key in data), level, where)
@@ -92,7 +97,9 @@ def from_data(data: object, where: str, budget: Budget | None = None, level: int
         number = float(data)
         return Node(int(number) if number.is_integer() else number, where, text)
     if not isinstance(data, int | str | None):
-        raise ConfigError(f"{where}: a config holds only data, not {shorten(repr(data))}")
+        raise ConfigError(
+            f"{where}: {shorten(repr(data))} is no data, and stands where no name does"
+        )
     return Node(data, where, text)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nnsim import paths
-from nnsim.config import comparisons, expect, grid, vectors, yaml_reader
+from nnsim.config import comparisons, expect, grid, objects, vectors, yaml_reader
 from nnsim.config.nodes import Errors, Node, from_data
 from nnsim.config.values import axis, mapping, setting, single
 from nnsim.dataset.experiment import DatasetExperiment  # noqa: F401
@@ -61,14 +61,27 @@ def keys(experiment: AnyExperiment) -> list[str]:
     return ["experiment", *experiment.grid, *_settings(experiment, False), *optional]
 
 
-def load(config: Config, overrides: Sequence[str] = ()) -> Study:
-    errors = Errors()
+def load(
+    config: Config, overrides: Sequence[str] = (), keys: Mapping[str, Any] | None = None
+) -> Study:
+    """`overrides` are the command line's assignments, and `keys` are Python's."""
+    errors, keys = Errors(), keys or {}
     if isinstance(config, Mapping):
-        name, folder, root = "nnsim", Path(), from_data(_with_pair_as_table(config), "config")
+        replaced = set(map(str.lower, keys))
+        keys = {**{k: v for k, v in config.items() if str(k).lower() not in replaced}, **keys}
+        name, folder, root = "study", Path(), Node({}, "config")
     else:
         path = paths.typed(config)
         name, folder, root = path.stem, path.parent, yaml_reader.read(path, errors)
-    mapping(root, "", "`d: 2`, with a space after the colon")
+    given = mapping(root, "", "`d: 2`, with a space after the colon")
+    words = {key: node.text for key, node in given.items()} | dict(keys)
+    is_regression = any(str(words.get(k)).lower() == "regression" for k in ("experiment", "task"))
+    with objects.named(_with_pair_as_table(keys), is_regression) as data:
+        added = from_data(data, "config")
+        return _study(name, folder, replace(root, value=given | added.value), overrides, errors)
+
+
+def _study(name: str, folder: Path, root: Node, overrides: Sequence[str], errors: Errors) -> Study:
     for assignment in overrides:
         root = yaml_reader.override(root, assignment, errors)
     written = {key: node for key, node in root.value.items() if node.value is not None}

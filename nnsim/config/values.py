@@ -64,6 +64,8 @@ def single(node: Node, kind: Number | Word | Flag, key: str) -> Any:
         raise node.wrong(key, kind)
     if kind.word and node.text.strip().lower() == kind.word:
         return kind.word
+    if kind.whole and node.is_in_an_array and type(node.value) is float and 1 < node.value < 1e300:
+        node = Node(round(node.value), node.where, str(round(node.value)))
     check_scalar(node, key)
     if kind.whole and re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", node.text):
         whole = node.text.replace(".", "")
@@ -285,6 +287,9 @@ def _transforms(node: Node, key: str) -> Sequence[Family]:
         return [Chain(steps=tuple(step for _, step in chain)) for chain in chains]
     if node.text.strip().lower() == "none":
         return [None]  # type: ignore[list-item]
+    has_family = isinstance(node.value, dict) and "family" in node.value
+    if DEFINITIONS["transform"] and (has_family or node.text in DEFINITIONS["transform"]):
+        return _families(node, "transform", key)
     given = mapping(node, key, "{scale: [[1, 12]]} or {sklearn: PCA, n_components: 2}")
     if "sklearn" in given:
         return estimators.transformers(node, key, axis)

@@ -60,11 +60,11 @@ SUMMARY = Table(
         Column("deviation_quantile", label=r"$1 - \delta$ quantile of the deviation"),
         Column("p_deviation", label=r"$\mathrm{P}(\mathrm{deviation} > \varepsilon)$"),
         *errors("p_deviation", "lo", "hi"),
-        Column("p_bound", Role.EXACT),
-        Column("p_bound_loose", Role.EXACT),
-        Column("epsilon_bound", Role.EXACT),
-        Column("epsilon_bound_loose", Role.EXACT),
-        Column("epsilon_vc", Role.EXACT),
+        Column("p_bound", Role.EXACT, label=r"bound $2Ne^{-2m\varepsilon^2}$"),
+        Column("p_bound_loose", Role.EXACT, label=r"loose bound $2Ne^{-m\varepsilon^2}$"),
+        Column("epsilon_bound", Role.EXACT, label=r"bound $\sqrt{\ln(2N/\delta)/2m}$"),
+        Column("epsilon_bound_loose", Role.EXACT, label="loose bound on the deviation"),
+        Column("epsilon_vc", Role.EXACT, label="VC bound"),
         *_REQUIRED,
         Column("p_excess"),
         BOUND_STATUS,
@@ -110,7 +110,7 @@ DECLARATION = Description(
     traits=(
         ETA_TRAIT,
         Trait("hypothesis_class", is_family=True),
-        Trait(SIZE, name="size", axis_label="class size"),
+        Trait(SIZE, name="size", axis_label="size: cuts or bins on each axis"),
         C_TRAIT,
         D_TRAIT,
         Trait("epsilon", symbol=r"\varepsilon", axis_label=r"$\varepsilon$"),
@@ -157,8 +157,8 @@ _DEVIATION = Figure(
     log=True,
     ignored_traits=("epsilon",),
     references=(
+        Reference("epsilon_vc", "VC bound", "dotted", always_fits=True),
         Reference("epsilon_bound", r"bound $\sqrt{\ln(2N/\delta)/2m}$", "dashed"),
-        Reference("epsilon_vc", "VC bound", "dotted"),
     ),
 )
 _TRADEOFF = Figure(

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -29,6 +29,8 @@ _WORTH_WORKERS = 1.5  # estimated seconds; starting a worker takes about one
 _FIGURES_PER_WORKER = 3  # with fewer, starting it costs more than it saves
 _MOST_NAMED = 5
 _MOST_ROUNDS = 3  # of cells that are added to the grid's
+
+Show = Callable[[Outcome], None]
 
 
 class Run:
@@ -207,8 +209,8 @@ class Run:
             )
         raise Incomplete(f"{message}\n`nnsim run` computes them")
 
-    def finish(self, report: bool) -> Outcome:
-        """Build the tables and, if there is a folder, write them."""
+    def finish(self, report: bool, show: Show | None = None) -> Outcome:
+        """Build the tables. If there is a folder: write them, `show` them, and draw the report."""
         study, rows = self.study, [self.plan.rows(cell) for cell in self.study.cells]
         if len(study.cells) >= 1000:
             log.info("building the tables of %s", count(len(study.cells), "cell"))
@@ -232,10 +234,10 @@ class Run:
         findings = tuple(filter(None, [answer, *facts, *rest]))
         outcome = Outcome(replace(description, findings=findings), tables)
         if self.out:
-            self._write(self.out, outcome, report)
+            self._write(self.out, outcome, report, show)
         return outcome
 
-    def _write(self, out: Path, outcome: Outcome, report: bool) -> None:
+    def _write(self, out: Path, outcome: Outcome, report: bool, show: Show | None) -> None:
         study = self.study
         record = run_record.new(
             study.name,
@@ -253,7 +255,10 @@ class Run:
                 "run its own --out, or run this one again to replace them"
             )
         written = stored.write(out, outcome, record)
+        if show:
+            show(outcome)
         if report:
+            log.info("drawing the report")
             written |= _try_report(out, self._jobs)
         stop.check()
         if not folder.conclude(out, written, outcome.passed):

@@ -80,11 +80,11 @@ TUNED_CONTRASTS = Table(
 )
 
 
-def best_table(ranked_by: str) -> Table:
+def best_table(ranked_by: str, *further: Column) -> Table:
     flags = (Column(name, kind=Kind.FLAG) for name in ("is_best", "could_be_best"))
     ranked = Column(ranked_by, Role.ESTIMATE), *errors(ranked_by, "lo", "hi")
     group, entry = _texts("group", "entry")
-    columns = group, ranked[0], *flags, *ranked[1:], entry
+    columns = group, ranked[0], *flags, *ranked[1:], entry, *further
     return Table("best", columns, report_title="Could be the best", report_column="could_be_best")
 
 
@@ -137,7 +137,7 @@ VERDICT = Headline(
 BAYES_LINE = Reference("bayes_risk", "Bayes risk $R^*$", "dotted")
 _TRAIN_ERROR = Figure(
     "train_error",
-    "The training error is near the true error",
+    "The true error and the training error",
     "Filled marks are the error on new points, and hollow ones the error on the training set "
     "itself. The space between them is how far the training error misleads.",
     y="risk",
@@ -150,7 +150,7 @@ _TRAIN_ERROR = Figure(
 
 def train_error_figure(summary: "DataFrame") -> Figure:
     shortfall = summary["risk"] - summary["train_error"]
-    if (shortfall > 5 * (summary["risk_se"] + summary["train_error_se"])).any():
+    if (shortfall > 5 * (summary["risk_se"] + summary["train_error_se"])).all():
         return replace(_TRAIN_ERROR, title="The training error understates the true error")
     return _TRAIN_ERROR
 

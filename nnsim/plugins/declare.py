@@ -45,8 +45,12 @@ def eta_family(name: str, *, lipschitz: bool = True) -> Callable[[F], F]:
     parameters become config keys.
     """
     with_c = _declare("eta", name, PluginEta, ("x", "c"), declared_lipschitz=lipschitz)
-    without_c = _declare("eta", name, PluginEtaWithoutC, ("x",), declared_lipschitz=False)
+    without_c = eta_without_c(name)
     return lambda function: (with_c if lipschitz or _takes_c(function) else without_c)(function)
+
+
+def eta_without_c(name: str) -> Callable[[Any], Any]:
+    return _declare("eta", name, PluginEtaWithoutC, ("x",), declared_lipschitz=False)
 
 
 def _takes_c(function: Callable[..., object]) -> bool:
@@ -150,7 +154,13 @@ def _declare(
             log.warning("%s replaces the built-in %s of that name", plugin, role)
         summary = (inspect.getdoc(function) or "A plug-in.").partition("\n")[0]
         DEFINITIONS[role][key] = Definition(
-            plugin.name, summary, parameters, build, family.config_keys, built_in=False
+            plugin.name,
+            summary,
+            parameters,
+            build,
+            family.config_keys,
+            built_in=False,
+            function=function,
         )
         return function
 

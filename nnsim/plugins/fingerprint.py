@@ -148,7 +148,13 @@ def _values_read(definition: FunctionType | type, folder: Path) -> list[object]:
     values += [cell.cell_contents for cell in definition.__closure__ or ()]
     for module in [v for v in values if isinstance(v, ModuleType) and beside(v, folder)]:
         values += [vars(module)[name] for name in names if name in vars(module)]
-    return [values, definition.__defaults__, definition.__kwdefaults__]
+    # Two functions of one file may bear one name, as lambdas do.
+    return [
+        list(_instructions(definition.__code__)),
+        values,
+        definition.__defaults__,
+        definition.__kwdefaults__,
+    ]
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -156,3 +162,9 @@ def _names(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)
+
+
+def _instructions(code: CodeType) -> Iterator[object]:
+    yield code.co_code, code.co_names
+    for constant in code.co_consts:
+        yield list(_instructions(constant)) if isinstance(constant, CodeType) else constant

@@ -1,12 +1,18 @@
-"""scikit-learn's own estimators, by name: as rival rules, and as transforms."""
+"""scikit-learn's estimators, by name or as objects: as rival rules, and as transforms."""
 
-from collections.abc import Iterator
+import hashlib
+import inspect
+import pickle
+import sys
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from nnsim.arrays import Floats
@@ -14,9 +20,10 @@ from nnsim.errors import ConfigError, FitError, RunError
 from nnsim.model.distributions.classes import ByClass
 from nnsim.model.transforms import Transform
 from nnsim.notices import ignoring
+from nnsim.parameters import Anything, Parameter
 from nnsim.plugins.base import describe
 from nnsim.plugins.estimators import EstimatorRule, set_random_state
-from nnsim.registry import Family, OpenFamily
+from nnsim.registry import Definition, Family, OpenFamily
 from nnsim.stats.streams import fixed
 
 INSTALL = "scikit-learn is not installed; run: pip install 'nnsim[sklearn]'"
@@ -39,6 +46,8 @@ class NamedEstimator(OpenFamily):
     module: str
     version: str  # of the library, whose numbers these really are
     where: str = field(default="", compare=False)  # its line and key in the config
+    pickled: bytes = field(default=b"", compare=False, repr=False)  # given for an object
+    pickle_digest: str = ""
 
     @property
     def name(self) -> str:
@@ -46,7 +55,7 @@ class NamedEstimator(OpenFamily):
 
     @property
     def code_digest(self) -> str:
-        return f"scikit-learn {self.version}"
+        return f"scikit-learn {self.version}{self.pickle_digest}"
 
     def parameter_columns(self, d: int) -> dict[str, object]:
         columns: dict[str, object] = {}
@@ -57,6 +66,15 @@ class NamedEstimator(OpenFamily):
         return columns
 
     def new_estimator(self) -> Any:
+        if self.version:
+            self._check_library()
+        keywords = {name: _as_argument(value) for name, value in self.arguments}
+        if not self.pickled:
+            return getattr(import_module(self.module), self.estimator)(**keywords)
+        estimator = pickle.loads(self.pickled)
+        return estimator.set_params(**keywords) if keywords else estimator
+
+    def _check_library(self) -> None:
         try:
             found = import_module("sklearn").__version__
         except ImportError:
@@ -65,8 +83,6 @@ class NamedEstimator(OpenFamily):
             raise RunError(
                 f"a worker has scikit-learn {found}, but the run began with {self.version}"
             )
-        keywords = {name: _as_argument(value) for name, value in self.arguments}
-        return getattr(import_module(self.module), self.estimator)(**keywords)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -110,6 +126,13 @@ class RivalRegressor(NamedEstimator, EstimatorRule):
     predicts_numbers, predicts_classes = True, False
 
 
+@dataclass(frozen=True, kw_only=True)
+class RivalOfEitherKind(NamedEstimator, EstimatorRule):
+    """An object with `fit` and `predict` that does not say what it predicts."""
+
+    predicts_numbers = True
+
+
 class Transformer(NamedEstimator, Transform):
     def fit_and_apply(
         self, x: Floats, targets: Any, queries: Floats, seed: int
@@ -128,3 +151,62 @@ def _dense(points: Any) -> Floats:
     with suppress(AttributeError):
         points = points.toarray()
     return np.ascontiguousarray(points, float).reshape(len(points), -1)
+
+
+def definition_of(estimator: Any, role: str, title: str, given: Collection[str]) -> Definition:
+    """Of an object. Tables show the parameters that are `given`, or differ from their defaults."""
+    needed = "transform" if role == "transform" else "predict"
+    if inspect.isclass(estimator):
+        raise ConfigError(f"{estimator.__name__} is a class; write {estimator.__name__}()")
+    if not hasattr(estimator, needed):
+        raise ConfigError(f"{type(estimator).__name__} has no method {needed}")
+    family: type[NamedEstimator] = RivalOfEitherKind
+    version, values, shown = "", dict[str, Any](), set[str]()
+    base = sys.modules.get("sklearn.base")
+    if base and isinstance(estimator, base.BaseEstimator):
+        estimator, version = base.clone(estimator), import_module("sklearn").__version__
+        family = RivalClassifier if base.is_classifier(estimator) else family
+        family = RivalRegressor if base.is_regressor(estimator) else family
+        values, shown = _plain_parameters(estimator)
+    try:
+        pickled = cloudpickle.dumps(estimator)
+    except Exception as error:
+        raise ConfigError(f"it cannot be sent to workers ({describe(error)})") from error
+    source = Path(getattr(inspect.getmodule(estimator), "__file__", None) or "")
+    digest = hashlib.sha256(pickled + (source.read_bytes() if source.is_file() else b""))
+    steps = [step for _, step in getattr(estimator, "steps", ())] or [estimator]
+    name = title or "+".join(type(step).__name__ for step in steps)
+    wanted = set(map(str.lower, given)) | (set() if title else set(map(str.lower, shown)))
+
+    def build(**chosen: Any) -> NamedEstimator:
+        return (Transformer if role == "transform" else family)(
+            estimator=name,
+            module="",
+            version=version,
+            where=f"config: {role}",
+            pickled=pickled,
+            pickle_digest=digest.hexdigest(),
+            arguments=tuple((k, v) for k, v in chosen.items() if k.lower() in wanted),
+        )
+
+    parameters = {key: Parameter(Anything(), value) for key, value in values.items()}
+    return Definition(name, "An estimator.", parameters, build, built_in=False)
+
+
+def _plain_parameters(estimator: Any) -> tuple[dict[str, Any], set[str]]:
+    """Those that a table can hold, its parts' too, and the names of the ones that were changed."""
+    everything, values, changed = estimator.get_params(), {}, set()
+    for name, value in everything.items():
+        path, _, own = name.rpartition("__")
+        value = value.item() if isinstance(value, np.generic) else value
+        is_plain = all(isinstance(one, str | float | int | None) for one in _entries(value))
+        if is_plain and own not in ("random_state", "n_jobs") and value == value:
+            declared = inspect.signature(type(everything.get(path, estimator))).parameters
+            values[name] = value
+            if own in declared and declared[own].default != value:
+                changed.add(name)
+    return values, changed
+
+
+def _entries(value: object) -> tuple[object, ...]:
+    return value if isinstance(value, tuple) else (value,)

@@ -80,7 +80,7 @@ DECLARATION = Description(
         EACH_REPLICATE,
         RATES,
         CONTRASTS,
-        best_table("mse"),
+        best_table("mse", *estimate("excess_mse", "excess MSE")),
         BEST_CONTRASTS,
         *tuning_tables({"mse": "mean squared error, tuned", "excess_mse": "excess MSE, tuned"}),
         CHECKS,
@@ -154,7 +154,7 @@ def figures(summary: pd.DataFrame) -> Iterator[Figure]:
         )
     yield Figure(
         "fits",
-        "Each training set gives another fit",
+        "The true f, and its fits to a few training sets",
         "The black curve is the true f. The spread of the others is the variance, and the distance "
         "from their middle to f is the bias.",
         kind="fits",

@@ -9,6 +9,7 @@ from nnsim.results import tex
 from nnsim.results.csv_files import spell
 from nnsim.results.rounding import NEGLIGIBLE, Rounded
 from nnsim.results.sheet import Field, Sheet
+from nnsim.wording import printable
 
 
 def _aligned(sheet: Sheet, rows: list[list[str]]) -> list[list[str]]:
@@ -25,6 +26,7 @@ def _aligned(sheet: Sheet, rows: list[list[str]]) -> list[list[str]]:
 
 def _text(sheet: Sheet) -> str:
     rows = [[h.text for h in sheet.headings], *([str(f) or "-" for f in row] for row in sheet.rows)]
+    rows = [list(map(printable, row)) for row in rows]
     return "\n".join("  ".join(row).rstrip() for row in _aligned(sheet, rows))
 
 
@@ -32,7 +34,9 @@ def _markdown(sheet: Sheet) -> str:
     def escaped(field: Field) -> str:
         if isinstance(field, Rounded):
             return str(field)
-        return re.sub(r"[\\`*|<>\[\]$&~]|(?<![a-z0-9])_|_(?![a-z0-9])", r"\\\g<0>", field)
+        return re.sub(
+            r"[\\`*|<>\[\]$&~]|(?<![a-z0-9])_|_(?![a-z0-9])", r"\\\g<0>", printable(field)
+        )
 
     rows = [[h.text for h in sheet.headings], *sheet.rows]
     header, *body = _aligned(sheet, [list(map(escaped, row)) for row in rows])

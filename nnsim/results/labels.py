@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import pandas as pd
 
@@ -174,3 +174,12 @@ def size(m: int) -> str:
     digits = str(m).rstrip("0")
     zeros = len(str(m)) - len(digits)
     return f"{digits}e{zeros}" if zeros > 5 else str(m)
+
+
+def with_names(text: str, names: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
+    """Each whole word that has a new name is replaced, and the rest is escaped."""
+    if not names:
+        return escape(text)
+    words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    parts = re.split(rf"(?<![\w.])({words})(?![\w.])", text)
+    return "".join(names[part] if i % 2 else escape(part) for i, part in enumerate(parts))

@@ -1,28 +1,38 @@
 """One figure. What is not given comes from the report's figure of the same column."""
 
+import math
 import re
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 
 import matplotlib.figure
 from matplotlib.axes import Axes
+from matplotlib.mathtext import MathTextParser
 from pandas.api.types import is_numeric_dtype
 
 from nnsim import paths
+from nnsim.arrays import Floats
 from nnsim.errors import ConfigError
 from nnsim.experiment.schema import Description, Figure, Kind, Reference, Role
-from nnsim.results.figures.canvas import Surface
+from nnsim.results.figures.canvas import Limits, Surface
 from nnsim.results.figures.curves import curves
 from nnsim.results.figures.layout import axis_label
-from nnsim.results.figures.style import as_text, styled
+from nnsim.results.figures.style import as_text, is_customised, styled
 from nnsim.results.outcome import Outcome
-from nnsim.results.selection import Names, Selection, Where, listed, one_of
+from nnsim.results.selection import Names, NewNames, Selection, Where, listed, one_of
 
 _MOST_PANELS = 48
 _LINE_STYLES = ("dashed", "dotted", "dashdot", "solid")
 _KINDS = ("pdf", "svg", "png")
 
+_OF_ONE_TRAINING_SET = {  # by experiment and column of the summary
+    "risk": {"risk": "training_set_risk", "train_error": "train_error"},
+    "erm": {name: name for name in ("risk", "train_error", "deviation")},
+}
+
 Size = str | tuple[float, float] | None
+Range = str | Limits | None
 
 
 def draw(
@@ -37,9 +47,18 @@ def draw(
     log: Names,
     size: Size,
     title: str | None,
+    kind: str,
+    xlabel: str | None,
+    ylabel: str | None,
+    xlim: Range,
+    ylim: Range,
+    font_size: float | None,
+    labels: NewNames,
     ax: Axes | None = None,
+    for_python: bool = False,
 ) -> matplotlib.figure.Figure:
-    chosen = Selection(outcome, table, where)
+    """A figure `for_python` belongs to pyplot, and follows the caller's settings."""
+    chosen = Selection(outcome, table, where, labels)
     figure = _of_columns(outcome.description, chosen, [chosen.column(name) for name in listed(y)])
     for field, name in {"x": x, "colour": color, "panel": panel}.items():
         if name:
@@ -49,14 +68,77 @@ def draw(
     if log is not None:
         axes = [one_of(name, ("x", "y", "xy", "none"), "axis") for name in listed(log)]
         figure = replace(figure, log_x="x" in "".join(axes), log="y" in "".join(axes), y_range=())
+    if font_size is not None and not (isinstance(font_size, Real) and 4 <= float(font_size) <= 72):
+        raise ConfigError(f"the font size must be from 4 to 72 points, not {font_size!r}")
+    x_limits, y_limits = _limits(xlim, "xlim"), _limits(ylim, "ylim")
+    if y_limits and y_limits[0] is not None and y_limits[1] is not None:
+        figure = replace(figure, y_range=(y_limits[0], y_limits[1]))
+    if for_python and size is None and is_customised("figure.figsize"):
+        size = tuple(matplotlib.rcParams["figure.figsize"])
+    is_box = one_of(kind, ("line", "box"), "kind of plot") == "box"
+    surface = Surface(
+        size=_inches(size),
+        axes=ax,
+        in_pyplot=for_python,
+        x_label=xlabel,
+        y_label=ylabel,
+        x_limits=x_limits,
+        y_limits=y_limits,
+        renamed=chosen.renamed,
+        spread=_spread(outcome, chosen, figure.y) if is_box else None,
+    )
+    for text in xlabel, ylabel, *chosen.renamed.values():
+        _check_mathematics(text or "")
     narrowed = Outcome(outcome.description, {**outcome.tables, chosen.table: chosen.rows})
-    with styled():
-        surface, heading = Surface(_inches(size), ax), title and as_text(title)
-        chart = curves(replace(figure, title=""), narrowed, surface, heading)
+    with styled(for_python, font_size):
+        chart = curves(replace(figure, title=""), narrowed, surface, title and as_text(title))
     if chart is None:
         fault = "has nothing above 0 for a log axis" if figure.log or figure.log_x else "is empty"
         raise ConfigError(f"{figure.y} {fault} in these rows")
     return chart.figure
+
+
+def _check_mathematics(text: str) -> None:
+    """Matplotlib would fail only as it draws."""
+    if (
+        text.replace(r"\$", "").count("$") % 2 == 0
+        and "$" in text
+        and not is_customised("text.usetex")
+    ):
+        try:
+            MathTextParser("path").parse(text)
+        except ValueError as error:
+            raise ConfigError(
+                f"{text} is not valid mathematics: {str(error).splitlines()[-1]}"
+            ) from None
+
+
+def _spread(outcome: Outcome, chosen: Selection, y: str) -> dict[str, Floats]:
+    """Most columns of `replicates` average over many training sets, and would show too little."""
+    of_one_set = _OF_ONE_TRAINING_SET.get(outcome.description.experiment, {})
+    if chosen.table != "summary" or y not in of_one_set:
+        known = ", ".join(of_one_set) or "nothing in this experiment"
+        raise ConfigError(f"a box plot needs each training set's own value, as kept for {known}")
+    if (rows := outcome.tables.get("replicates")) is None or of_one_set[y] not in rows:
+        raise ConfigError(f"a box plot needs {of_one_set[y]} from replicates.csv")
+    rows = rows[rows["cell"].isin(chosen.rows["cell"])]
+    if rows[of_one_set[y]].isna().any():
+        raise ConfigError("a box plot needs drawn training sets; run with engine: draw")
+    return {str(cell): own.to_numpy(float) for cell, own in rows.groupby("cell")[of_one_set[y]]}
+
+
+def _limits(given: Range, option: str) -> Limits | None:
+    """Either end may be left to the data."""
+    if given is None:
+        return None
+    try:
+        ends = given.split(",") if isinstance(given, str) else given
+        low, high = (None if end is None or end == "" else float(end) for end in ends)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if low == high or not all(end is None or math.isfinite(end) for end in (low, high)):
+        raise ConfigError(f"{option} {given}: give two different numbers, as in 0,0.5")
+    return low, high
 
 
 def _of_columns(description: Description, chosen: Selection, ys: list[str]) -> Figure:
@@ -128,5 +210,5 @@ def kind_of(path: Path) -> str:
 
 
 def save(figure: matplotlib.figure.Figure, path: Path) -> None:
-    with paths.writing_atomically(path) as file:
+    with paths.writing_atomically(path) as file, styled():
         figure.savefig(file, format=kind_of(path), dpi=300)

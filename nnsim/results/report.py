@@ -1,6 +1,7 @@
 """Results as HTML, for a notebook and as one self-contained page, and the figures as files."""
 
 import base64
+import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import jinja2
 import yaml
+from tqdm import tqdm
 
 from nnsim.experiment.schema import Figure
 from nnsim.results import folder, run_record
@@ -49,7 +51,18 @@ def further_tables(outcome: Outcome) -> list[tuple[str, str, Sheet]]:
 
 
 def for_notebook(outcome: Outcome) -> str:
-    return template("notebook.html").render(outcome=outcome, digest=digest(outcome, _NOTEBOOK_ROWS))
+    """The findings, a short table and the main figure."""
+    from nnsim.results.figures import files
+    from nnsim.results.figures.style import as_png
+
+    charts = (files.chart(figure, outcome) for figure in outcome.description.figures)
+    main = next(filter(None, charts), None)
+    return template("notebook.html").render(
+        outcome=outcome,
+        digest=digest(outcome, _NOTEBOOK_ROWS),
+        figure=main,
+        png=main and base64.b64encode(as_png(main.figure)).decode(),
+    )
 
 
 _MOST_ROWS = 400
@@ -95,9 +108,15 @@ def _draw(outcome: Outcome, figure: Figure) -> Drawing | None:
 
 def write(out: Path, outcome: Outcome, mapper: Mapper) -> folder.Digests:
     record, declared = run_record.read(out), outcome.description.figures
-    drawn = {
-        drawing.name: drawing for drawing in mapper(partial(_draw, outcome), declared) if drawing
-    }
+    is_quiet = not logging.getLogger("nnsim").isEnabledFor(logging.INFO)
+    finished = tqdm(
+        mapper(partial(_draw, outcome), declared),
+        total=len(declared),
+        unit="figure",
+        leave=False,
+        disable=is_quiet or None,  # None leaves it to whether there is a terminal
+    )
+    drawn = {drawing.name: drawing for drawing in finished if drawing}
     drawings = [drawn[figure.name] for figure in declared if figure.name in drawn]
     contents: dict[str, bytes] = {}
     for drawing in drawings:

@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from nnsim.wording import shorten, suggest
 
 Names = str | Iterable[str] | None  # several may also be one text with commas
 Where = Mapping[str, object] | Names  # as texts, each is KEY=VALUE
+NewNames = Mapping[str, str] | Iterable[str] | None  # as texts, each is OLD=NEW
 
 
 def listed(names: Names) -> list[str]:
@@ -36,7 +39,7 @@ def one_of(name: str, known: Iterable[str], what: str) -> str:
 
 
 class Selection:
-    def __init__(self, outcome: Outcome, table: str, where: Where) -> None:
+    def __init__(self, outcome: Outcome, table: str, where: Where, names: NewNames = None) -> None:
         named = (t.name for t in outcome.description.tables if not t.for_pictures)
         self.table = one_of(
             table.removesuffix(".csv"), [n for n in named if n in outcome.tables], "table"
@@ -56,6 +59,28 @@ class Selection:
             self.rows = self.rows[pd.concat(picks, axis=1).any(axis=1)[self.rows.index]]
         if self.rows.empty:
             raise ConfigError(f"no row of {self.table} has all of these values")
+        self.renamed = self._new_names(names)
+        texts = [name for name, values in self.rows.items() if not is_numeric_dtype(values)]
+        self.rows = self.rows.assign(
+            **{
+                str(name): self.rows[name].map(lambda value: self.renamed.get(value, value))
+                for name in texts
+                if self.renamed and name not in ("cell", "curve")
+            }
+        )
+
+    def _new_names(self, names: NewNames) -> dict[str, str]:
+        """A column's old name may be spelled in any way that `column` takes."""
+        if not isinstance(names, Mapping):
+            given = [names] if isinstance(names, str) else list(names or ())
+            for text in (text for text in given if "=" not in text):
+                raise ConfigError(f"label {shorten(text)}: write OLD=NEW, as in m=n")
+            names = dict(text.split("=", 1) for text in given)
+        found = {str(old): str(new) for old, new in names.items() if str(old)}
+        for old, new in list(found.items()):
+            with suppress(ConfigError):
+                found.setdefault(self.column(old), new)
+        return found
 
     def column(self, name: str) -> str:
         """A family's parameter may go by `eta.amplitude`, `eta_amplitude` or just `amplitude`."""
@@ -107,10 +132,28 @@ def _picks(values: pd.Series, wanted: object) -> pd.Series:
     raise ConfigError(f"no row has {values.name}={shorten(text)}; {hint}")
 
 
+class TableText(str):
+    """Text that a notebook shows as it would be printed."""
+
+    __slots__ = ()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
 def render(
-    outcome: Outcome, *, table: str, columns: Names, where: Where, pivot: str | None, format: str
+    outcome: Outcome,
+    *,
+    table: str,
+    columns: Names,
+    where: Where,
+    pivot: str | None,
+    format: str,
+    labels: NewNames = None,
 ) -> str:
-    typeset, chosen = FORMATS[one_of(format, FORMATS, "format")], Selection(outcome, table, where)
+    typeset = FORMATS[one_of(format, FORMATS, "format")]
+    chosen = Selection(outcome, table, where, labels)
     names = [chosen.column(name) for name in listed(columns)]
-    sheets = Sheets(outcome.description, chosen.table, chosen.rows)
-    return typeset(sheets.wide(names, chosen.column(pivot)) if pivot else sheets.long(names))
+    sheets = Sheets(outcome.description, chosen.table, chosen.rows, chosen.renamed)
+    sheet = sheets.wide(names, chosen.column(pivot)) if pivot else sheets.long(names)
+    return TableText(typeset(sheet))

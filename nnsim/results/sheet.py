@@ -1,7 +1,7 @@
 """Chosen columns of a table, rounded and ready to be set in any format."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +41,15 @@ class Sheet(NamedTuple):
 class Sheets:
     """Those that can be made of one table's rows."""
 
-    def __init__(self, description: Description, table: str, rows: pd.DataFrame) -> None:
+    def __init__(
+        self,
+        description: Description,
+        table: str,
+        rows: pd.DataFrame,
+        renamed: Mapping[str, str] | None = None,
+    ) -> None:
         self._description, self._table, self._rows = description, table, rows
+        self._renamed = renamed or {}
 
     def _is_key(self, name: str) -> bool:
         column = self._description.column(self._table, name)
@@ -118,10 +125,17 @@ class Sheets:
         elif is_numeric_dtype(self._rows[pivot]):
             if isinstance(field := _key_field(text), Rounded):
                 typeset = tex.of_number(field)
-            text, typeset = f"{pivot}={text}", f"{key} = {typeset}".replace("$ = $", " = ")
-        return Heading(f"{value} {text}".strip(), f"{own}, {typeset}" if value else typeset)
+            text, typeset = (
+                f"{self._heading(pivot).text}={text}",
+                f"{key} = {typeset}".replace("$ = $", " = "),
+            )
+        return Heading(
+            f"{self._heading(value).text} {text}".strip(), f"{own}, {typeset}" if value else typeset
+        )
 
     def _heading(self, name: str) -> Heading:
+        if (new := self._renamed.get(name)) is not None:
+            return Heading(new, tex.of_label(new))
         traits = (labels.M_TRAIT, *self._description.traits)
         symbol = next((trait.symbol for trait in traits if trait.column == name), "")
         label = self._description.column(self._table, name).label

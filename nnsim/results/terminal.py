@@ -11,6 +11,7 @@ from nnsim.experiment.schema import Headline
 from nnsim.results import labels, rounding
 from nnsim.results.outcome import Outcome
 from nnsim.results.sheet import says_something
+from nnsim.wording import printable
 
 
 class Digest(NamedTuple):
@@ -82,7 +83,9 @@ def render(outcome: Outcome) -> str:
     if len(lines) > _MOST_LINES + 1:  # the curves' names took lines of their own
         lines, omission = _table(outcome, _MOST_LINES**2 // (len(lines) + _MOST_LINES // 4))
     sentences = [omission, *outcome.description.findings, outcome.verdict()]
-    wrapped = (textwrap.fill(text, WIDTH, subsequent_indent="  ") for text in sentences if text)
+    wrapped = (
+        textwrap.fill(printable(text), WIDTH, subsequent_indent="  ") for text in sentences if text
+    )
     return "\n".join([*lines, "", *wrapped])
 
 

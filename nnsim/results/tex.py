@@ -130,3 +130,9 @@ def _variable(name: str) -> str:
     if numbered := re.fullmatch(r"([a-z])(\d+)", name):
         return f"{numbered[1]}_{{{numbered[2]}}}"
     return r"\pi" if name == "pi" else name if len(name) == 1 else rf"\mathrm{{{of_text(name)}}}"
+
+
+def of_label(label: str) -> str:
+    """One that a user gives for this very table: what is between dollar signs is mathematics."""
+    parts = re.split(r"(\$[^$]+\$)", label)
+    return "".join(part if i % 2 else of_text(part) for i, part in enumerate(parts))

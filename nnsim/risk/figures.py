@@ -116,7 +116,7 @@ _SAMPLE_SIZE = Figure(
 )
 _REGIONS = Figure(
     "regions",
-    "The rule learns a rough copy of the truth",
+    "The truth, and the rule's answers",
     "Left, the labels' chances at each place. Right, the label that the rule gives there after "
     "seeing the training set shown.",
     kind="regions",

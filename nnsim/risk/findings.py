@@ -140,7 +140,10 @@ def _rate_against_bound(rates: pd.DataFrame) -> Iterator[str]:
     fitted = rates[rates["quantity"] == "gap"].dropna(subset=["slope", "bound_slope"])
     if len(fitted):
         faster = int((fitted["slope_hi"] < fitted["bound_slope"]).sum())
-        yield (
-            f"The gap to the limit falls faster than the bound's m^(-1/(d+1)) on {faster:,} of "
-            f"the {count(len(fitted), 'curve')} where it is resolved."
-        )
+        claim = "faster than the bound's m^(-1/(d+1))"
+        if len(fitted) == 1:
+            yield f"The gap to the limit {'falls' if faster else 'does not clearly fall'} {claim}."
+            return
+        share = f"{faster:,} of the" if faster < len(fitted) else "both" if faster == 2 else "all"
+        curves = "curves" if share == "both" else count(len(fitted), "curve")
+        yield f"The gap to the limit falls {claim} on {share} {curves} where it is resolved."

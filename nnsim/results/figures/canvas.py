@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_hex
@@ -13,35 +15,48 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from nnsim.arrays import Floats
 from nnsim.results.figures.layout import Layout, Panel, X
 from nnsim.results.figures.style import (
     COLOURS,
     MARKERS,
     StyledFigure,
     as_text,
+    letters_in,
+    points,
     power_of_ten,
     typeset,
 )
+from nnsim.results.labels import with_names
 
+Limits = tuple[float | None, float | None]
 Entry = tuple[str, Line2D]  # of a legend
 
 
 class Surface(NamedTuple):
-    """Where to draw, if not on a new figure of the default size."""
+    """Where and how to draw, if not as in the report."""
 
     size: tuple[float, float] | None = None  # in inches
     axes: Axes | None = None
+    in_pyplot: bool = False
+    x_label: str | None = None
+    y_label: str | None = None
+    x_limits: Limits | None = None
+    y_limits: Limits | None = None
+    renamed: Mapping[str, str] = MappingProxyType({})
+    spread: Mapping[str, Floats] | None = None  # by cell: the values for a box plot
 
 
 class Canvas:
     """With `strip`, each panel has a low second axes above it, for what is off its scale."""
 
     def __init__(self, layout: Layout, surface: Surface, strip: bool) -> None:
-        self.layout, self._surface = layout, surface
+        self.layout, self.surface = layout, surface
         self._keys: dict[str, Line2D] = {}
         count = len(layout.colours)
-        self.colours = COLOURS
-        if count > len(COLOURS):
+        self.colours = list(rcParams["axes.prop_cycle"].by_key().get("color", COLOURS))
+        self._has_scale = count > len(self.colours)
+        if self._has_scale:
             self.colours = [to_hex(c) for c in colormaps["viridis"](np.linspace(0, 0.92, count))]
         self.strips: list[Axes] = []
         if surface.axes:
@@ -50,6 +65,16 @@ class Canvas:
         else:
             self._make_panels(strip)
 
+    def typeset(self, texts: Sequence[str], width: int) -> str:
+        """With the new names of keys and values, which may hold mathematics."""
+        layout, renamed = self.layout, self.surface.renamed
+        names = {new: new for new in renamed.values()}
+        names |= {layout.name_of(old): new for old, new in renamed.items()} | dict(renamed)
+        for text in texts:
+            if (new := with_names(text, names, as_text)) != as_text(text):
+                layout.labels.mathematics[text] = new
+        return typeset(texts, width, layout.labels)
+
     def _make_panels(self, strip: bool) -> None:
         count = len(self.layout.panels)
         self._columns = columns = (
@@ -57,7 +82,15 @@ class Canvas:
         )
         rows = math.ceil(count / columns)
         size = max(6.4, 3.6 * columns), (3.0 + strip) * rows + 1.3
-        self.figure = StyledFigure(self._surface.size or size, layout="constrained")
+        size = self.surface.size or size
+        if self.surface.in_pyplot:
+            from matplotlib import pyplot
+
+            self.figure = pyplot.figure(
+                figsize=size, layout="constrained", FigureClass=StyledFigure
+            )
+        else:
+            self.figure = StyledFigure(size, layout="constrained")
         heights = [1, 3] * rows if strip else [1] * rows
         grid = self.figure.add_gridspec(len(heights), columns, height_ratios=heights)
         self.axes = []
@@ -69,7 +102,10 @@ class Canvas:
                 self.strips.append(top)
 
     def dress(self, y_label: str, log_x: bool | None, log_y: bool) -> None:
-        letters = int(11 * self.figure.get_figwidth() / self._columns)
+        letters = letters_in(self.figure.get_figwidth() / self._columns)
+        x_label = self.surface.renamed.get(self.layout.x, self.layout.x_label)
+        x_label = x_label if self.surface.x_label is None else self.surface.x_label
+        y_label = y_label if self.surface.y_label is None else self.surface.y_label
         for number, (axes, panel) in enumerate(zip(self.axes, self.layout.panels, strict=True)):
             self._scale_x(axes, panel, log_x)
             if log_y:
@@ -78,15 +114,15 @@ class Canvas:
             axes.minorticks_off()
             axes.set_ylabel(y_label if number % self._columns == 0 else "")
             if number + self._columns >= len(self.axes):
-                axes.set_xlabel(self.layout.x_label)
+                axes.set_xlabel(x_label)
             top = self.strips[number] if self.strips else axes
-            top.set_title(typeset(panel.title, letters, self.layout.labels), y=1)
-            axes.grid(color="0.92", linewidth=0.6)
+            top.set_title(self.typeset(panel.title, letters), y=1)
+            axes.grid(True, color=rcParams["grid.color"], linewidth=rcParams["grid.linewidth"])
             axes.set_axisbelow(True)
 
     def _scale_x(self, axes: Axes, panel: Panel, log: bool | None) -> None:
         if names := self.layout.categories:
-            axes.set_xticks(range(len(names)), map(as_text, names))
+            axes.set_xticks(range(len(names)), [self.typeset([name], 999) for name in names])
             axes.set_xlim(-0.5, len(names) - 0.5)
             return
         x = np.unique(np.concatenate([series.rows[X].to_numpy() for series in panel.series]))
@@ -104,26 +140,33 @@ class Canvas:
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
     def marker(self, colour: int) -> str:
-        return MARKERS[colour] if self.colours is COLOURS else "o"
+        return "o" if self._has_scale else MARKERS[colour % len(MARKERS)]
 
     def key(self, label: str, **style: Any) -> None:
         """Explain a kind of line or mark in the legend."""
         usual: dict[str, Any] = {"color": "0.15", "lw": 1, "ms": 4}
         self._keys.setdefault(label, Line2D([], [], **usual | style))
 
-    def finish(self, title: str) -> None:
+    def finish(self, title: str, measured: str) -> None:
+        """`measured` names a curve that is alone, beside other lines."""
         for axes in self.axes:
+            if self.surface.x_limits:
+                axes.set_xlim(*self.surface.x_limits)
+            if self.surface.y_limits:
+                axes.set_ylim(*self.surface.y_limits)
             low, high = axes.get_ylim()
             if axes.get_yscale() == "log" and high < 100 * low:
                 axes.yaxis.set_major_locator(
                     LogLocator(subs=(1, 2, 5)) if high > 8 * low else MaxNLocator(6)
                 )
                 axes.yaxis.set_major_formatter("{x:g}")
-        names = [typeset([text], 44, self.layout.labels) for text in self.layout.colours]
+        names = [self.typeset([text], 44) for text in self.layout.colours]
+        if names == [""] and self._keys:
+            names = [measured]
         entries = []
-        if self.colours is COLOURS:  # the space keeps a name that starts with _ in the legend
+        if not self._has_scale:  # the space keeps a name that starts with _ in the legend
             entries = [
-                (f" {name}", Line2D([], [], color=COLOURS[i], marker=MARKERS[i], ms=4))
+                (f" {name}", Line2D([], [], color=self.colours[i], marker=self.marker(i), ms=4))
                 for i, name in enumerate(names)
                 if name
             ]
@@ -131,10 +174,10 @@ class Canvas:
             self._colour_bar(names)
         if entries or self._keys:
             self._legend(entries, list(self._keys.items()))
-        if self._surface.axes:
-            self._surface.axes.set_title(title)
+        if self.surface.axes:
+            self.surface.axes.set_title(title)
         elif title:
-            self.figure.suptitle(title, fontsize=11)
+            self.figure.suptitle(title, fontsize=points(1.1))
 
     def _colour_bar(self, names: list[str]) -> None:
         scale = ScalarMappable(Normalize(-0.5, len(names) - 0.5), ListedColormap(self.colours))
@@ -144,24 +187,27 @@ class Canvas:
 
     def _legend(self, *groups: list[Entry]) -> None:
         """In as few lines as fit the width, with colours and line styles in separate columns."""
-        if self._surface.axes:
+        if self.surface.axes:
             texts, handles = zip(*(entry for group in groups for entry in group), strict=True)
-            self._surface.axes.legend(handles, texts, fontsize=9)
+            self.surface.axes.legend(handles, texts, fontsize=points(0.9))
             return
         for lines in range(1, sum(map(len, groups)) + 1):
             if lines > max(map(len, groups)):  # too narrow for two columns
                 groups = ([entry for group in groups for entry in group],)
             columns = [g[i : i + lines] for g in groups for i in range(0, len(g), lines)]
             letters = [max(_length(label) for label, _ in column) for column in columns]
-            if sum(0.65 + 0.07 * count for count in letters) < self.figure.get_figwidth():
+            if (
+                points(0.1) * sum(0.65 + 0.07 * count for count in letters)
+                < self.figure.get_figwidth()
+            ):
                 break
         blank = ("", Line2D([], [], ls="none"))
         entries = [entry for column in columns for entry in (column + [blank] * lines)[:lines]]
         texts, handles = zip(*entries, strict=True)
         self.figure.legend(
-            handles, texts, loc="outside lower center", ncols=len(columns), fontsize=9
+            handles, texts, loc="outside lower center", ncols=len(columns), fontsize=points(0.9)
         )
-        if not self._surface.size:
+        if not self.surface.size:
             self.figure.set_figheight(self.figure.get_figheight() + 0.2 * (lines - 2))
 
 

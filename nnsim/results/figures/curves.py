@@ -15,7 +15,7 @@ from nnsim.experiment.schema import Figure, Reference
 from nnsim.results.figures.canvas import Canvas, Surface
 from nnsim.results.figures.layout import Layout, axis_label
 from nnsim.results.figures.marks import Marks, numbers
-from nnsim.results.figures.style import COLOURS, DASHES, Chart, as_text, typeset
+from nnsim.results.figures.style import COLOURS, DASHES, Chart, as_text, letters_in
 from nnsim.results.figures.titles import point_of
 from nnsim.results.outcome import Outcome
 from nnsim.wording import count
@@ -33,6 +33,10 @@ def curves(
     rows = _drawable(figure, outcome.tables[figure.table])
     if rows.empty:
         return None
+    if surface.axes and figure.strip:  # there is no room for a strip above a caller's axes
+        fitted = replace(figure.strip, always_fits=True)
+        figure = replace(figure, references=(*figure.references, fitted), strip=None)
+    figure = _renamed(figure, surface.renamed)
     lines = {f"line {number}": line for number, line in enumerate(figure.references)}
     rows = rows.assign(**{name: _values(rows, line) for name, line in lines.items()})
     # Of the rows that differ only in an ignored trait, the first is drawn: let it have the lines.
@@ -50,7 +54,8 @@ def curves(
         )
     canvas = Canvas(layout, surface, strip=bool(rows[_STRIP].notna().any()))
     names = {
-        y: axis_label(outcome.description, figure.table, y) for y in (figure.y, *figure.more_y)
+        y: surface.renamed.get(y) or axis_label(outcome.description, figure.table, y)
+        for y in (figure.y, *figure.more_y)
     }
     canvas.dress(figure.y_label or names[figure.y], figure.log_x, figure.log)
     marks = [Marks(canvas, *pair) for pair in zip(canvas.axes, layout.panels, strict=True)]
@@ -63,7 +68,7 @@ def curves(
         _draw_panel(canvas, axes, own, figure, names, lines, further)
     if figure.strip and canvas.strips:
         _draw_strips(canvas, figure.strip)
-    anywhere = replace(figure, x="", log=False)
+    anywhere = replace(figure, log=False, log_x=False)
     left_out = len(_drawable(anywhere, outcome.tables[figure.table])) - len(rows)
     off_axes = f"Not shown: {count(left_out, 'value')} that a log axis has no place for."
     title, notes = (
@@ -71,18 +76,28 @@ def curves(
         [layout.note, off_axes * (left_out > 0)],
     )
     if heading is None:
-        shared = typeset(
-            layout.labels.unusual(layout.shared),
-            int(11 * canvas.figure.get_figwidth()),
-            layout.labels,
-        )
-        point = as_text(textwrap.fill(title, int(10 * canvas.figure.get_figwidth())))
+        letters = letters_in(canvas.figure.get_figwidth())
+        shared = canvas.typeset(layout.labels.unusual(layout.shared), letters)
+        point = as_text(textwrap.fill(title, int(letters / 1.1)))
         heading = "\n".join(filter(None, [point, shared, *([] if title else notes)]))
-    canvas.finish(heading)
+    canvas.finish(heading, "" if figure.more_y else names[figure.y])
     if _GUIDE in lines and rows[_GUIDE].notna().any():
         notes.append("Dotted lines, a little below the data, have the slope that theory predicts.")
     return Chart(
         figure.name, title, " ".join(filter(None, [figure.caption, *notes])), canvas.figure
+    )
+
+
+def _renamed(figure: Figure, names: Mapping[str, str]) -> Figure:
+    def line(old: Reference) -> Reference:
+        is_the_column = old.times == 1 and not (old.minus or old.over)
+        return replace(old, label=names.get(old.column, old.label)) if is_the_column else old
+
+    return replace(
+        figure,
+        references=tuple(map(line, figure.references)),
+        strip=figure.strip and line(figure.strip),
+        y_label="" if figure.y in names and not figure.more_y else figure.y_label,
     )
 
 
@@ -112,6 +127,8 @@ def _draw_panel(
         style = {"mfc": "white", "ls": dashes} if number else {}
         style = {"color": COLOURS[number]} if figure.colours_by_column else style
         marks.measured(column, only_resolved, **style)
+        if canvas.surface.spread is not None and not number:
+            marks.boxes(canvas.surface.spread)
         if len(names) > 1:
             canvas.key(name, marker="o", **style)
     if further is not None:
@@ -198,4 +215,4 @@ def _draw_strips(canvas: Canvas, line: Reference) -> None:
         strip.yaxis.set_major_locator(LogLocator(2 if high < 100 * low else 10, numticks=5))
         strip.yaxis.set_major_formatter("{x:g}")
         canvas.key("1 or more: the bound says nothing", color="0.92", lw=8)
-    canvas.strips[0].set_ylabel(line.column)
+    canvas.strips[0].set_ylabel(canvas.surface.renamed.get(line.column, line.column))

@@ -1,6 +1,6 @@
 """What goes into one panel: measurements with their intervals, and lines from theory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,31 @@ class Marks:
                 axes.vlines(x, lo, hi, color=colour, lw=1.4)
             else:
                 axes.fill_between(x, lo, hi, color=colour, alpha=0.2, lw=0)
+
+    def boxes(self, spread: Mapping[str, Floats]) -> None:
+        """Tukey's box plots, side by side around each x."""
+        axes, series = self._axes, self._panel.series
+        scale = axes.xaxis.get_transform()
+        places = np.unique(scale.transform(np.concatenate([numbers(s.rows, X) for s in series])))
+        width = 0.6 * min(np.diff(places), default=0.3) / len(series)
+        for place, (number, rows) in enumerate(series):
+            middle = scale.transform(numbers(rows, X)) + width * (place - (len(series) - 1) / 2)
+            left, x, right = (
+                scale.inverted().transform(middle + a * width) for a in (-0.4, 0, 0.4)
+            )
+            style = {"color": self._canvas.colours[number]}
+            axes.boxplot(
+                [spread[cell] for cell in rows["cell"]],
+                positions=x,
+                widths=right - left,
+                manage_ticks=False,
+                showcaps=False,
+                boxprops=style,
+                whiskerprops=style,
+                medianprops=style,
+                flierprops={"marker": ".", "ms": 3, "mec": "none", "mfc": style["color"]},
+            )
+        self._canvas.key("boxes: single training sets", marker="s", ms=8, mfc="none", ls="none")
 
     def ring_the_least(self, column: str) -> None:
         style: dict[str, Any] = {
