@@ -157,8 +157,8 @@ _DEVIATION = Figure(
     log=True,
     ignored_traits=("epsilon",),
     references=(
-        Reference("epsilon_vc", "VC bound", "dotted", always_fits=True),
         Reference("epsilon_bound", r"bound $\sqrt{\ln(2N/\delta)/2m}$", "dashed"),
+        Reference("epsilon_vc", "VC bound", "dotted", always_fits=True),
     ),
 )
 _TRADEOFF = Figure(

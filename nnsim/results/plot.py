@@ -27,7 +27,7 @@ _LINE_STYLES = ("dashed", "dotted", "dashdot", "solid")
 _KINDS = ("pdf", "svg", "png")
 
 _OF_ONE_TRAINING_SET = {  # by experiment and column of the summary
-    "risk": {"risk": "training_set_risk", "train_error": "train_error"},
+    "risk": {"risk": "fitted_risk", "train_error": "train_error"},
     "erm": {name: name for name in ("risk", "train_error", "deviation")},
 }
 

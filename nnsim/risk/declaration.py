@@ -84,6 +84,7 @@ EACH_REPLICATE = Table(
         Column("train_error"),
         Column("training_set_risk"),
         Column("k_chosen"),
+        Column("fitted_risk"),
     ),
 )
 PROOF = Table(

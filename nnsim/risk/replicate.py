@@ -169,10 +169,11 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
     variances = (
         wrong * (1 - wrong) if loss == ZERO_ONE else np.minimum(wrong, 0.25) * loss.largest**2
     )
+    drawn = _drawn_regrets(problem, outcome)
     if answers.gap is not None and answers.limit is not None:
         terms, control = answers.gap, control + answers.limit
     else:
-        terms = _drawn_regrets(problem, outcome)[None]
+        terms = drawn[None]
     labels = target.one_hot(target.draw(truth, sample.test.uniforms))
     losses = loss.risk(target, labels, target.one_hot(answers.predicted[:count]))
     numbers = {
@@ -182,6 +183,7 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
         "test_error": np.sum(losses + answers.correction) / count,
         "label_variance": (variances.sum() + answers.label_variance) / count**2,
         "label_step": max(answers.label_step, loss.largest) / count,
+        "drawn_excess": drawn.mean(),
         "k_chosen": answers.k_chosen,
         "largest_coordinate": 1.0 if eta.marginal.coordinate_law else np.abs(sample.test.x).max(),
     }
@@ -194,8 +196,6 @@ def _of_plain_points(problem: Problem, outcome: Outcome) -> dict[str, float]:
         retested = answers.predicted[count:]
         own = problem.source.labels(sample.training().read(len(retested)))
         numbers["train_error"] = loss.risk(target, *map(target.one_hot, (own, retested))).mean()
-    if problem.folds:
-        numbers["drawn_excess"] = _drawn_regrets(problem, outcome).mean()
     return numbers
 
 

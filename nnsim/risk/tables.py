@@ -109,6 +109,7 @@ def _replicates(point: Measured) -> Floats:
             rows.train_error,
             one_set,
             rows.k_chosen,
+            bayes.value + rows.drawn_excess if point.cell.engine_used == "draw" else empty,
             *point.measures.values(),
         ]
     )

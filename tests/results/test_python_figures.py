@@ -79,7 +79,7 @@ def test_a_wrong_option_gets_a_message(found, options, message):
 def test_boxes_show_single_training_sets(found):
     where = {"rule": "knn", "k": 5}
     axes = found.plot(kind="box", where=where).axes[0]
-    medians = found.replicates.query("rule == 'knn' and k == 5").groupby("m").training_set_risk
+    medians = found.replicates.query("rule == 'knn' and k == 5").groupby("m").fitted_risk
     levels = [line.get_ydata()[0] for line in axes.lines if len(line.get_ydata()) == 2]
     assert all(np.isclose(levels, median).any() for median in medians.median())
     assert axes.get_ylim()[1] > medians.max().max()

@@ -107,7 +107,8 @@ def _few_enough(
     """In their order, the lines from theory that still leave every panel readable."""
     kept, room = {}, max(_MOST_LINES - measured, 1)
     for column, line in lines.items():
-        if (needed := max(own.line_count(column) for own in marks)) <= room:
+        needed = max(own.line_count(column) for own in marks)
+        if needed <= room or (line.always_fits and needed == 1):
             kept[column], room = line, room - needed
     return kept
 
