@@ -53,6 +53,7 @@ BENCHMARKS = {
     "memory": runs.memory,
     "planning": runs.planning,
     "startup": runs.startup,
+    "what_if": runs.what_if,
     "coverage": coverage.main,
     "needed": answers.needed_samples,
     "answers": answers.calibration,

@@ -6,9 +6,14 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
+import nnsim
 from benchmarks.common import NNSIM, process, target
 from nnsim.config.study import load
 from nnsim.execution.store import Store
@@ -16,7 +21,7 @@ from nnsim.execution.workflow import Run
 
 ROOT = Path(__file__).parents[1]
 QUICKSTART = ROOT / "configs" / "quickstart.yaml"
-LAST_RELEASE = "d3af1e2"
+LAST_RELEASE = "187c8cd"
 
 
 def _command(verb, out, *options, **settings):
@@ -99,14 +104,52 @@ def startup():
             subprocess.run([sys.executable, "-m", "compileall", "-q", f"{code}/nnsim"], check=True)
 
         def seconds(code):
-            own = f"{folder}/{Path(code).name}"
-            command = *NNSIM, "run", first, "--fresh", "--quiet", f"--out={own}"
-            return process(
-                *command, cwd=code, env=os.environ | {"NUMBA_CACHE_DIR": f"{own}.cache"}
-            )[0]
+            """Until the table is printed, and until all is written."""
+            own, started = f"{folder}/{Path(code).name}", time.perf_counter()
+            with subprocess.Popen(
+                [*NNSIM, "run", first, "--fresh", f"--out={own}"],
+                cwd=code,
+                env=os.environ | {"NUMBA_CACHE_DIR": f"{own}.cache"},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            ) as running:
+                running.stdout.readline()
+                table = time.perf_counter() - started
+                running.communicate()
+            assert running.returncode == 0
+            return table, time.perf_counter() - started
 
-        cold, *pairs = [(seconds(ROOT), seconds(folder)) for _ in range(4)]
-        warm = map(statistics.median, zip(*pairs, strict=True))
-        for what, (now, then), goal in ("an empty", cold, 0.5), ("a warm", warm, 0.7):
-            target(f"with {what} cache, {now:.1f} s over {then:.1f} s", now / then, at_most=goal)
+        cold, *warm = [(*seconds(ROOT), seconds(folder)[1]) for _ in range(4)]
+        table, whole, release = map(statistics.median, zip(*warm, strict=True))
+        for what, now, then, goal in (
+            ("the table", table, release, 0.4),
+            ("the report", whole, release, 0.7),
+            ("all, with an empty cache", cold[1], cold[2], 0.65),
+        ):
+            target(f"{what}: {now:.1f} s over {then:.1f} s", now / then, at_most=goal)
     print(f"- nnsim --help: {process(*NNSIM, '--help')[0]:.2f} s")
+
+
+def what_if():
+    """One curve, run and drawn in a warm process, against one of its cells in a plain loop."""
+    from matplotlib import pyplot
+    from sklearn.neighbors import KNeighborsClassifier
+
+    def ours(d, k, sizes):
+        figure = nnsim.run(d=d, k=k, m=sizes, eta="logistic", replicates=30).plot()
+        figure.canvas.draw()
+        pyplot.close(figure)
+
+    def loop(d, k, sizes):
+        rng, m = np.random.default_rng(0), sizes[len(sizes) // 2]
+        for _ in range(100):
+            x = rng.uniform(-1, 1, (m + 2000, d))
+            y = rng.random(len(x)) < 1 / (1 + np.exp(-4 * x[:, 0]))
+            KNeighborsClassifier(k).fit(x[:m], y[:m]).score(x[m:], y[m:])
+
+    for problem in (2, 1, [10, 30, 100, 300, 1000]), (5, 9, [100, 300, 1000, 3000, 10_000]):
+        now, then = (
+            min(timeit.repeat(partial(one, *problem), number=1, repeat=3)) for one in (ours, loop)
+        )
+        what = "d = {}, k = {}, m = {}".format(*problem)
+        target(f"{what}: {now:.2f} s over {then:.2f} s", now / then, at_most=1)
