@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 WINNERS_CURSE = (
-    "Among cells that are too close to call, the winner's estimate is too low on average, by "
+    "Among cells that are too close to call, the winner's estimate is too good on average, by "
     "about a standard error (the winner's curse)."
 )
 

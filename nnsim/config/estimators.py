@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
+from nnsim.config import numerals
 from nnsim.config.distributions import combinations
 from nnsim.config.lists import check_list
 from nnsim.config.nodes import Errors, Node
@@ -145,6 +146,14 @@ def _values(
             values += _read(item, key, axis, OF_THE_CELL, _RULES)
         elif isinstance(item.value, dict) and all(name.isdigit() for name in item.value):
             values += axis(item, Parameter(Choice("costs")), key, ())
+        elif item.text == "None":
+            values.append(None)
+        elif _has_a_fraction(item):
+            values += axis(item, Parameter(Number(-1e300, 1e300)), key, ())
+        elif _is_beyond_data(item):
+            raise item.error(
+                key, "a config cannot say this; give the estimator as an object from Python"
+            )
         elif type(item.value) is int and re.search(r"\.\d*$", item.text):
             values.append(float(item.value))  # max_features: 1.0 is all, and 1 is one
         elif formula := _formula(item, is_a_count, key, axis, variables):
@@ -155,6 +164,19 @@ def _values(
             )
             values += axis(replace(item, value=[item]), kind, key, variables)
     return values
+
+
+def _has_a_fraction(node: Node) -> bool:
+    """Whether it is a range of numbers that are not all whole, whatever the default is."""
+    is_a_range = isinstance(node.value, dict) and "from" in node.value
+    return is_a_range and any(type(one.value) is float for one in node.value.values())
+
+
+def _is_beyond_data(node: Node) -> bool:
+    """Such as a list of estimators, or a mapping that is no range or power."""
+    if isinstance(node.value, list):
+        return any(isinstance(one.value, dict) or _is_beyond_data(one) for one in node.value)
+    return isinstance(node.value, dict) and not node.value.keys() & {*numerals.KEYS, "power"}
 
 
 def _formula(

@@ -49,8 +49,27 @@ def _parts(out: Path) -> list[Path]:
 
 
 def erase(out: Path) -> None:
-    for path in [*_parts(out), *_directory(out).glob(".nnsim-*.tmp")]:
+    for path in [
+        *_parts(out),
+        *_directory(out).glob(".nnsim-*.tmp"),
+        *_directory(out).glob("*.failed"),
+    ]:
         path.unlink(missing_ok=True)
+
+
+def _failure_file(out: Path, cell: Cell) -> Path:
+    return _directory(out) / f"{cell.key}.failed"
+
+
+def save_failure(out: Path, cell: Cell, reason: str) -> None:
+    """So that the merge does not wait for work that a shard has given up."""
+    with paths.writing_atomically(_failure_file(out, cell)) as file:
+        file.write(reason.encode())
+
+
+def saved_failure(out: Path, cell: Cell) -> str | None:
+    path = _failure_file(out, cell)
+    return path.read_text("utf-8") if path.exists() else None
 
 
 def last_shard_count(out: Path) -> int | None:

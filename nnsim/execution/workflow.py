@@ -156,6 +156,9 @@ class Run:
         failed = {cell: plan.failures[cell.key] for cell in plan.cells if cell.key in plan.failures}
         if not failed:
             return
+        if is_a_shard and self.out:
+            for cell, reason in failed.items():
+                store.save_failure(self.out, cell, reason)
         if is_a_shard or (plan is self.plan and len(failed) == len(plan.cells)):
             lines = [f"{cell.label}: {reason}" for cell, reason in failed.items()]
             raise RunError(f"an estimator failed on a training set of {_some(lines)}")
@@ -192,13 +195,17 @@ class Run:
         return [cell for cell, _ in pairs], [plan.rows(cell) for cell, plan in pairs]
 
     def require_complete(self, shards: int | None) -> None:
-        tasks = self.plan.tasks()
-        if not tasks:
+        assert self.out
+        for task in self.plan.tasks():
+            for cell in self.plan.members(task.cells):
+                if reason := store.saved_failure(self.out, cell):
+                    self.plan.failures[cell.key] = reason
+        if not (tasks := self.plan.tasks()):
+            self._leave_out_failures(self.plan, is_a_shard=False)
             return
         cells = sorted({int(cell) for task in tasks for cell in task.cells})
         message = f"{count(rows_of(tasks), 'cell-replicate')} missing, in "
         message += _some([self.plan.cells[cell].label for cell in cells])
-        assert self.out
         if not self.out.exists():
             message += f"\nthere is no folder {self.out} yet"
         if shards := shards or store.last_shard_count(self.out):
@@ -227,9 +234,7 @@ class Run:
                 c.label for c, r in pairs if not study.experiment.precise(c, r, precision)
             ]:
                 log.warning("reached replicates before precision: %s", _some(short, most=20))
-        description = comparisons.described(
-            study.experiment.describe(tables), tables, study.experiment.higher_is_better
-        )
+        description = comparisons.described(study.experiment, tables)
         (answer, *rest), facts = description.findings or [""], study.experiment.facts(study.cells)
         findings = tuple(filter(None, [answer, *facts, *rest]))
         outcome = Outcome(replace(description, findings=findings), tables)

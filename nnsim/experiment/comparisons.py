@@ -1,7 +1,7 @@
 """Which cell wins: the tables that compare cells, and what they say in words."""
 
 import math
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -38,11 +38,12 @@ class Comparisons:
         """For a study of just the cells at these positions."""
         new = {old: position for position, old in enumerate(kept)}
 
-        def groups(given: Groups, labels: Container[str] | None = None) -> Groups:
+        def groups(given: Groups) -> Groups:
             left = {label: [new[i] for i in group if i in new] for label, group in given.items()}
-            return {
-                k: group for k, group in left.items() if group and (labels is None or k in labels)
-            }
+            return {label: group for label, group in left.items() if group}
+
+        def baselines(given: Groups, own: Groups) -> Groups:
+            return {k: group for k, group in groups(given).items() if own.get(k, group) != group}
 
         best, tuned = groups(self.groups), groups(self.tuned)
         return Comparisons(
@@ -51,8 +52,8 @@ class Comparisons:
             self.entries and [self.entries[i] for i in kept],
             tuned,
             self.candidates and [self.candidates[i] for i in kept],
-            groups(self.best_baselines, best),
-            groups(self.tuned_baselines, tuned),
+            baselines(self.best_baselines, best),
+            baselines(self.tuned_baselines, tuned),
         )
 
     @property
@@ -174,18 +175,18 @@ def _best(
     return pd.concat([identity, pd.concat([own, summary], axis=1)[declared.column_names]], axis=1)
 
 
-def described(
-    description: Description, tables: Mapping[str, pd.DataFrame], higher_is_better: bool = False
-) -> Description:
-    """With the findings and figures of these tables added."""
+def described(experiment: AnyExperiment, tables: Mapping[str, pd.DataFrame]) -> Description:
+    """The experiment's own description, with the findings and figures of these tables added."""
+    description, higher_is_better = experiment.describe(tables), experiment.higher_is_better
     findings, figures = [], []
     if "tuned" in tables:
-        findings.append(tuning.finding(description, tables["tuned"]))
-        figures.append(tuning.figure(description))
+        findings.append(tuning.finding(description, tables["tuned"], experiment.ranked_by))
+        if not experiment.ranked_by:  # it is of the excess risk
+            figures.append(tuning.figure(description))
     for name, noun in _CONTRASTED.items():
         if name in tables:
             findings.append(_contrast_finding(tables[name], noun, higher_is_better))
-            figures.append(_contrast_figure(name, tables[name], higher_is_better))
+            figures.append(_contrast_figure(name, tables[name], experiment))
     if "best" in tables and tables["best"]["group"].duplicated().any():
         findings.insert(0, _best_finding(tables["best"]))
         figures[:0] = _best_figure(description, tables["best"])
@@ -215,15 +216,19 @@ def _contrast_finding(contrasts: pd.DataFrame, noun: str, higher_is_better: bool
 
 
 def _best_finding(best: pd.DataFrame) -> str:
-    winners = best[best["is_best"].astype(bool)]
+    winners = best[best["is_best"].astype(bool) & best["group"].duplicated(keep=False)]
     rivals = best.groupby("group", sort=False)["could_be_best"].sum() - 1
     shown = winners.sort_values("m", kind="stable")
     stride = -(-len(shown) // _MOST_WINNERS_NAMED)
     named = []
     for _, row in shown[::-stride][::-1].iterrows():
-        place, others = telling_apart(row["group"], winners["group"]), int(rivals[row["group"]])
+        place, others = (
+            telling_apart(row["group"], best["group"].unique()),
+            int(rivals[row["group"]]),
+        )
         doubt = f" (or {count(others, 'other')})" if others else ""
-        named.append(f"{row['entry']}{place and f' at {place}'}{doubt}")
+        word = "for" if "rule=" in place else "at"
+        named.append(f"{row['entry']}{place and f' {word} {place}'}{doubt}")
     rest = f" best.csv has all {len(winners):,} groups." if stride > 1 else ""
     if rivals.any():
         rest += f" {WINNERS_CURSE}"
@@ -262,9 +267,11 @@ _DIFFERENCE = replace(
 )
 
 
-def _contrast_figure(name: str, contrasts: pd.DataFrame, higher_is_better: bool) -> Figure:
+def _contrast_figure(name: str, contrasts: pd.DataFrame, experiment: AnyExperiment) -> Figure:
     figure = _RATIO if contrasts["excess_ratio"].notna().any() else _DIFFERENCE
-    if higher_is_better:
+    if experiment.ranked_by:
+        figure = replace(figure, y_label=f"difference in {experiment.ranked_by.replace('_', ' ')}")
+    if experiment.higher_is_better:
         figure = replace(figure, caption=figure.caption.replace("Below", "Above"))
     if name == figure.table:
         return figure

@@ -64,7 +64,8 @@ class Experiment(ABC, Generic[C]):
     first_look: ClassVar[int] = 32  # replicates, before `precision` is first tested
     precision_columns: tuple[str, ...]  # those it may name; every cell has the first
     row_length: int
-    higher_is_better = False  # of what the comparisons go by
+    ranked_by: str | None = None  # a measure that comparisons go by, in place of the loss
+    higher_is_better = False
 
     @abstractmethod
     def shared_draws_key(self, cell: C) -> Hashable:

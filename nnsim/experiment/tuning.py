@@ -152,13 +152,13 @@ def _warn_of_short_grids(candidates: pd.DataFrame) -> None:
         )
 
 
-def finding(description: Description, tuned: pd.DataFrame) -> str:
+def finding(description: Description, tuned: pd.DataFrame, ranked_by: str | None) -> str:
     total, excess, fixed, *_ = description.table("tuned").names_of(Role.ESTIMATE)
-    shown = excess if tuned[excess].notna().any() else total
+    shown = ranked_by or (excess if tuned[excess].notna().any() else total)
     name = shown.replace("_", " ").replace("mse", "MSE")
     values = span(tuned[shown].min(), tuned[shown].max(), ".3g")
     text = f"Tuned by cross-validation, the {name} is {values}"
-    if len(ratios := (tuned[excess] / tuned[fixed])[tuned[f"{fixed}_lo"] > 0]):
+    if len(ratios := (tuned[excess] / tuned[fixed])[tuned[f"{fixed}_lo"] > 0]) and not ranked_by:
         text += (
             f", which is {span(ratios.min(), ratios.max(), '.2f')} times the best fixed candidate's"
         )

@@ -139,6 +139,8 @@ class RiskCell(RuleCell, EtaCell):
         if self.point is not None or self.test_points < _LEAST_RANKED:
             return "measures", f"{measure} needs {_LEAST_RANKED} test points or more to rank"
         is_tuned = self.tuned_by in measure.columns
+        if is_tuned and 2 * self.fold_count > self.m:
+            return "folds", f"{measure} ranks points within a fold, so each needs two or more"
         reason = self.rule.why_no_shares() if is_tuned else self.rule.why_no_ranking()
         if reason and self.splits == 1:
             return "measures", f"{measure} needs vote shares or scores, but {reason}"

@@ -85,6 +85,8 @@ class Risk(Experiment[RiskCell]):
     def with_settings(self, settings: Mapping[str, Any]) -> "Risk":
         measures, extended = _measures(settings), type(self)()
         check_new_columns(DECLARATION, [name for one in measures for name in one.columns])
+        if settings.get("rank_by", "risk") != "risk":
+            extended.ranked_by = settings["rank_by"]
         extended.higher_is_better = any(
             one.higher_is_better and settings.get("rank_by") in one.columns for one in measures
         )

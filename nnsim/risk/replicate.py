@@ -21,6 +21,7 @@ from nnsim.model.loss import ZERO_ONE
 from nnsim.model.measures import Prediction
 from nnsim.model.sample import Sample
 from nnsim.risk.cell import RiskCell
+from nnsim.search.held_out import split
 from nnsim.search.points import Points
 from nnsim.stats.streams import Streams
 
@@ -240,9 +241,18 @@ def _held_out_loss(cell: RiskCell, problem: Problem, training: Points, shares: F
     """A tied vote counts as its share of a mistake."""
     target, loss = problem.eta.target, problem.class_loss
     labels = target.probabilities(target.one_hot(problem.source.labels(training)))
-    prediction = Prediction(wins(problem.parts.scores(shares, loss)), shares, ranking=shares[:, 1])
+    chances = wins(problem.parts.scores(shares, loss))
     for measure in (one for one in problem.measures if cell.tuned_by in one.columns):
-        means = {k: v.mean(keepdims=True) for k, v in measure.terms(labels, prediction).items()}
+        # Each fold has a fit of its own, whose scores cannot be ranked against another's.
+        folds = split(training, problem.folds) if measure.ranks_test_points else ()
+        ends = np.cumsum([len(held.x) for held, _ in folds], dtype=int)[:-1]
+        each = [
+            measure.terms(truth, Prediction(won, own, ranking=own[:, 1]))
+            for truth, won, own in zip(
+                *(np.split(a, ends) for a in (labels, chances, shares)), strict=True
+            )
+        ]
+        means = {k: np.concatenate([one[k] for one in each]).mean(keepdims=True) for k in each[0]}
         value = float(measure.of_replicates(means, target.count)[str(cell.tuned_by)][0])
         return 1 - value if measure.higher_is_better else value
-    return float(np.einsum("pj,pj", loss.expected(labels), prediction.probabilities)) / len(labels)
+    return float(np.einsum("pj,pj", loss.expected(labels), chances)) / len(labels)

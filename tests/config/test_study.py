@@ -324,7 +324,7 @@ def test_python_data_and_the_resolved_config_give_the_same_cells():
     data = {"d": range(1, 3), "m": np.array([10.0, 1e18]), "c": 1 / 3, "eta": ("ramp",)}
     data |= {"k": [np.int64(1), {"power": 1 / 7}], "metric": {"family": "minkowski", "p": np.inf}}
     assert load(data).cells == load(typed.resolved).cells == typed.cells
-    with pytest.raises(nnsim.ConfigError, match="only data"):
+    with pytest.raises(nnsim.ConfigError, match="cannot stand here"):
         load(data | {"eta": np.sin})
 
 

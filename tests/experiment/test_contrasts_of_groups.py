@@ -62,3 +62,12 @@ def test_clear_winners_get_their_own_interval():
     pairs = Pairs([Score(one, mean_of(one).spread) for one in each])
     found = pairs.between_best(pairs.difference, [0, 1], [2, 3])
     assert found == pytest.approx(pairs.difference(0, 2))
+
+
+def test_tuning_by_the_area_ranks_within_each_fold():
+    """Pooled over the folds, a nearly constant score would rank by each fold's own intercept."""
+    rule = {"sklearn": "LogisticRegression", "C": [1e-4, 1]}
+    config = SMALL | {"m": 40, "eta": "gaussians", "rule": rule, "tune_over": "C", "rank_by": "auc"}
+    assert nnsim.run(config | {"replicates": 10}, jobs=1).candidates.chosen.iloc[-1] < 0.7
+    with pytest.raises(nnsim.ConfigError, match="within a fold"):
+        load(config | {"folds": "loo"})

@@ -78,6 +78,7 @@ def test_shards_and_workers_give_the_same_bytes(run):
         ("rule: {sklearn: SVC, gama: 1}", "the nearest are gamma"),
         ("rule: {sklearn: LinearRegression}", "is a regressor"),
         ("rule: {sklearn: SVC, C: -1}", "rule: The 'C' parameter"),
+        ("rule: {sklearn: SVC, class_weight: {cat: 2}}", "as an object from Python"),
         ("transform: {sklearn: SVC}", "has no transformer SVC"),
         ("transform: {sklearn: FeatureAgglomeration, memory: cache}", "names a file"),
         ("transform: {sklearn: HashingVectorizer, input: filename}", "names a file"),
@@ -95,3 +96,20 @@ def test_without_scikit_learn_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.utils", None)
     with pytest.raises(nnsim.ConfigError, match=r"pip install 'nnsim\[sklearn\]'"):
         load(SMALL | {"rule": QUADRATIC})
+
+
+def test_the_merge_does_not_wait_for_a_cell_that_failed(run):
+    config = SMALL | {"m": [5, 100], "rule": QUADRATIC}
+    for shard in 1, 2:
+        run(config, f"--shard={shard}/2", status=1)
+    assert "m=5: fits" in run(config, command="merge", status=1).stderr
+    assert list(table().m) == [100]
+
+
+def test_values_as_they_are_typed():
+    rule = {"sklearn": "RandomForestClassifier", "max_depth": ["None", 3]}
+    cells = load(
+        SMALL | {"m": 9, "rule": rule | {"max_features": {"from": 0.5, "to": 1, "step": 0.5}}}
+    ).cells
+    found = {tuple(map(repr, cell.rule.parameters.values())) for cell in cells}
+    assert found == {(depth, share) for depth in ("None", "3") for share in ("0.5", "1.0")}

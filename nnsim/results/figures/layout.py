@@ -49,6 +49,8 @@ class Layout:
         self.note = f"Lines of one colour differ in {', '.join(overlaid)}." if overlaid else ""
         self.shared = [column.iloc[0] for _, column in texts.items() if column.nunique() == 1]
         colours = texts[colour] if colour else pd.Series("", texts.index)
+        if colours.nunique() > 1:
+            colours = colours.replace("", f"no {self.name_of(colour)}")
         self.colours = list(dict.fromkeys(colours[_order(description, table, colour)]))
         if figure.ignored_traits:
             table = table[~texts.assign(**{X: table[X]}).duplicated()]
