@@ -16,7 +16,7 @@ from nnsim.config.study import Study
 from nnsim.errors import ConfigError, Incomplete, RunError
 from nnsim.execution import backends, feasibility, machine, processes, runner, slurm, stop, store
 from nnsim.execution.plan import Plan, Shard, rows_of, seconds_of
-from nnsim.experiment import comparisons, expect
+from nnsim.experiment import comparison_findings, comparisons, expect
 from nnsim.experiment.cell import Cell
 from nnsim.notices import NoticeBoard
 from nnsim.results import folder, report, run_record, stored
@@ -234,7 +234,7 @@ class Run:
                 c.label for c, r in pairs if not study.experiment.precise(c, r, precision)
             ]:
                 log.warning("reached replicates before precision: %s", _some(short, most=20))
-        description = comparisons.described(study.experiment, tables)
+        description = comparison_findings.described(study.experiment, tables)
         (answer, *rest), facts = description.findings or [""], study.experiment.facts(study.cells)
         findings = tuple(filter(None, [answer, *facts, *rest]))
         outcome = Outcome(replace(description, findings=findings), tables)
