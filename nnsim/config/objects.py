@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nnsim.config.nodes import MOST_LEVELS, too_deep
+from nnsim.config.nodes import Budget
 from nnsim.errors import ConfigError
 from nnsim.model.distributions import scipy_laws
 from nnsim.parameters import REQUIRED
@@ -47,14 +47,13 @@ def named(config: Mapping[str, Any], is_regression: bool) -> Iterator[dict[str, 
 
 class _Namer:
     def __init__(self, is_regression: bool) -> None:
-        self._is_regression = is_regression
+        self._is_regression, self._budget = is_regression, Budget()
         self._keys: dict[tuple[str, int, str, frozenset[str]], str] = {}
         self.added: list[tuple[str, str]] = []
 
     def as_data(self, value: Any, key: str, is_picking: bool, level: int = 0) -> Any:
         """`key` is the config's key that the value stands under, if it takes names."""
-        if level > MOST_LEVELS:
-            raise too_deep("config")
+        self._budget.spend(0, level, "config")
         if isinstance(value, list | tuple):
             items = [self.as_data(item, key, is_picking, level + 1) for item in value]
             return tuple(items) if isinstance(value, tuple) else items

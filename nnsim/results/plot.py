@@ -90,6 +90,11 @@ def draw(
     for text in xlabel, ylabel, *chosen.renamed.values():
         _check_mathematics(text or "")
     narrowed = Outcome(outcome.description, {**outcome.tables, chosen.table: chosen.rows})
+    if for_python and not ax:
+        from matplotlib import pyplot
+
+        # This loads its backend. Within the style's context, a notebook's would lose its settings.
+        pyplot.draw_if_interactive()
     with styled(for_python, font_size):
         chart = curves(replace(figure, title=""), narrowed, surface, title and as_text(title))
     if chart is None:

@@ -135,12 +135,14 @@ def test_the_starter_notebook_runs_in_a_kernel():
     from nbclient import NotebookClient
 
     notebook = nbformat.read(ROOT / "examples/starter.ipynb", 4)
+    further = "results.plot();", "from matplotlib import pyplot; pyplot.plot([1, 2]);"
+    notebook.cells += map(nbformat.v4.new_code_cell, further)
     NotebookClient(notebook, timeout=300).execute()
-    result, text, figure = (
+    result, text, *figures = (
         [output.data for output in cell.outputs if "data" in output]
         for cell in notebook.cells
         if cell.cell_type == "code"
     )
     assert all(part in result[0]["text/html"] for part in ("<li>", "<table", "<img"))
     assert text[0]["text/plain"].count("\n") == 5
-    assert ["image/png" in one for one in figure] == [True]
+    assert [["image/png" in one for one in outputs] for outputs in figures] == [[True]] * 3
