@@ -94,7 +94,7 @@ def draw(
         from matplotlib import pyplot
 
         # This loads its backend. Within the style's context, a notebook's would lose its settings.
-        pyplot.draw_if_interactive()
+        pyplot.draw_if_interactive()  # type: ignore[no-untyped-call]
     with styled(for_python, font_size):
         chart = curves(replace(figure, title=""), narrowed, surface, title and as_text(title))
     if chart is None:

@@ -63,12 +63,14 @@ def test_the_command_needs_no_file(cli):
         ({"transform": PCA(1)}, {"transform": {"sklearn": "PCA", "n_components": 1}}),
     ],
 )
+@pytest.mark.long
 def test_an_object_gives_the_mistakes_of_its_name(objects, names):
     before = copy.deepcopy({role: set(known) for role, known in DEFINITIONS.items() if known})
     assert column("test_error", ONE, **objects) == column("test_error", ONE, **names)
     assert {role: set(known) for role, known in DEFINITIONS.items() if known} == before
 
 
+@pytest.mark.long
 def test_regression_takes_objects_too():
     objects = {"f": lambda x: x[:, 0], "rule": DecisionTreeRegressor(max_depth=2)}
     named = {"rule": {"sklearn": "DecisionTreeRegressor", "max_depth": 2}}

@@ -21,6 +21,7 @@ def test_the_tuned_contrast_is_the_paired_difference_of_the_rows():
     assert (row.difference, row.difference_se) == pytest.approx(paired[:2])
 
 
+@pytest.mark.long
 def test_a_rival_with_no_k_meets_the_baselines_best():
     rules = ["knn", {"sklearn": "SVC", "C": [0.01, 3]}]
     found = nnsim.run(RULES | {"rule": rules, "best_over": ["k", "C"]}, jobs=1)
@@ -64,6 +65,7 @@ def test_clear_winners_get_their_own_interval():
     assert found == pytest.approx(pairs.difference(0, 2))
 
 
+@pytest.mark.long
 def test_tuning_by_the_area_ranks_within_each_fold():
     """Pooled over the folds, a nearly constant score would rank by each fold's own intercept."""
     rule = {"sklearn": "LogisticRegression", "C": [1e-4, 1]}

@@ -21,6 +21,7 @@ def test_a_rival_sees_the_same_training_sets():
     assert list(found.get_group("knn").test_error) == list(found.get_group("theirs").test_error)
 
 
+@pytest.mark.long
 def test_polynomial_regression_is_a_transform_and_a_rule():
     """Least squares on a fixed design has the training error σ²(m - p)/m."""
     rule = "rule: {sklearn: LinearRegression}, transform: {sklearn: PolynomialFeatures, degree: 3}"
@@ -30,6 +31,7 @@ def test_polynomial_regression_is_a_transform_and_a_rule():
     assert_near(row, "bias2", 0, 0.1)
 
 
+@pytest.mark.long
 def test_stretching_what_matters_narrows_the_gap_to_the_same_limit():
     plain, squeezed = (
         row_of(f"d: 2, m: 500, eta: ramp, transform: {{scale: {scale}}}")
@@ -39,6 +41,7 @@ def test_stretching_what_matters_narrows_the_gap_to_the_same_limit():
     assert 0 < squeezed.gap_hi < plain.gap_lo / 3
 
 
+@pytest.mark.long
 def test_a_table_takes_rivals_and_transforms():
     x, y = gaussians(300)
     x = np.column_stack([x, np.random.default_rng(1).normal(size=(300, 20))])
@@ -56,6 +59,7 @@ def test_a_failure_names_its_cell_and_keeps_the_others(run):
     assert "nothing to compute" in run(config | {"m": 100}).stderr
 
 
+@pytest.mark.long
 def test_its_warnings_are_shown_once(run):
     rule = {"sklearn": "LogisticRegression", "max_iter": 1}
     assert run(SMALL | {"rule": rule}).stderr.count("ConvergenceWarning") == 1
@@ -98,6 +102,7 @@ def test_without_scikit_learn_the_message_says_how_to_get_it(monkeypatch):
         load(SMALL | {"rule": QUADRATIC})
 
 
+@pytest.mark.long
 def test_the_merge_does_not_wait_for_a_cell_that_failed(run):
     config = SMALL | {"m": [5, 100], "rule": QUADRATIC}
     for shard in 1, 2:

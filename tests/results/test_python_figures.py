@@ -53,6 +53,7 @@ def test_labels_limits_and_font_size(found):
     assert "$k$-NN" in text
 
 
+@pytest.mark.long
 def test_the_command_has_the_same_options(run, cli):
     run(SMALL)
     options = "--label=m=n", "--ylabel=error rate", "--ylim=,0.6", "--font-size=12", "--kind=box"
@@ -76,6 +77,7 @@ def test_a_wrong_option_gets_a_message(found, options, message):
         found.plot(**options)
 
 
+@pytest.mark.long
 def test_boxes_show_single_training_sets(found):
     where = {"rule": "knn", "k": 5}
     axes = found.plot(kind="box", where=where).axes[0]
@@ -93,6 +95,7 @@ def test_the_callers_axes_keep_the_bound_and_name_a_lone_curve(found):
     assert "expected risk" in names
 
 
+@pytest.mark.long
 def test_a_control_character_stays_in_its_row():
     data = pd.DataFrame({"x": range(40), "y": ["two\nlines", "\x1b[31mred"] * 20})
     found = nnsim.run(experiment="dataset", file=data, label="y", m=20, measures="balanced_error")

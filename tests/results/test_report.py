@@ -133,6 +133,7 @@ def test_a_failure_to_draw_never_costs_the_tables(cli, monkeypatch):
     assert len(table()) == 2
 
 
+@pytest.mark.long
 def test_names_stay_text():
     names = ["=1+1 <script>a</script>", r"_$\x$ & $", "NA"]
     for name in names:

@@ -54,6 +54,7 @@ def test_against_a_plain_loop(keys):
 @pytest.mark.parametrize(
     ("keys", "least"), [("", 2), (", threshold: 0.6", 4), (", threshold: 0", 1)]
 )
+@pytest.mark.long
 def test_the_limit_follows_the_loss(keys, least):
     """`least` is the fewest votes of five that make the answer 1."""
 
@@ -74,6 +75,7 @@ def test_balanced_costs_make_the_risk_the_balanced_error():
     assert_near(row, "balanced_error", row.risk, 0.02)
 
 
+@pytest.mark.long
 def test_costs_are_resolved_at_a_huge_m():
     row = row_of("d: 2, m: 1e12, k: 1e5, eta: logistic, costs: {1: 4}", test_points=2000)
     assert 0 < row.excess_risk_se < 0.02 * row.excess_risk
@@ -100,6 +102,7 @@ def test_where_classes_tie_no_answer_disagrees_with_the_bayes_rule():
     assert row.bayes_disagreement == 0
 
 
+@pytest.mark.long
 def test_a_plug_in_reads_labels_and_sources():
     @nnsim.neighbor_rule("ones")
     def ones(distances, labels):

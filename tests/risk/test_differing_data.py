@@ -301,6 +301,7 @@ def test_a_fault_names_its_line(line, words, run):
     assert not Path("results/x/summary.csv").exists()
 
 
+@pytest.mark.long
 def test_sources_that_share_their_labels_need_no_density():
     row = row_of("d: 3, m: 40, k: 3, eta: ramp, sources: {a: {size: 20, marginal: sphere}, b: {}}")
     assert row.asymptotic_risk == pytest.approx(
@@ -319,6 +320,7 @@ def test_grid_points_that_coincide_weigh_the_same():
     assert row.variance == pytest.approx(0.5)
 
 
+@pytest.mark.long
 def test_an_error_is_infinite_just_where_the_rule_reads_a_heavy_tail():
     pole = "experiment: regression, m: 40, f: x1, sources: {a: {size: 20}, b: {f: 1/x1}}"
     assert row_of(pole).mse == math.inf
