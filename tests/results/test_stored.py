@@ -88,7 +88,7 @@ def test_a_report_that_cannot_be_written_fails_the_run_and_leaves_the_tables():
     Path("x.yaml").write_text(json.dumps(SMALL | {"d": 1}))
     done = subprocess.run(
         [*NNSIM, "run", "x.yaml"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
         capture_output=True,
         text=True,
     )

@@ -43,8 +43,9 @@ def test_against_a_plain_loop(keys):
     declare_measure()
     measures = MEASURES[1:] if "skip" in keys else MEASURES
     config = yaml.safe_load(f"{{{BASE}, {keys}}}") | {"measures": measures}
-    row = row_of("", **config, replicates=150, test_points=200)
-    references = loop.classification(POPULATION, config, np.random.default_rng(0))
+    effort = 4 if "sklearn" in keys else 1  # an estimator's labels cannot be averaged out
+    row = row_of("", **config, replicates=150 * effort, test_points=200)
+    references = loop.classification(POPULATION, config, np.random.default_rng(0), effort)
     for column in "excess_risk", "bayes_risk", *measures:
         mean, se = references[column]
         se = math.hypot(se, getattr(row, f"{column}_se"))
