@@ -149,7 +149,7 @@ def _item(
     if isinstance(kind, Choice) and kind.role == "function":
         return _functions(node, kind, key, variables)
     if isinstance(kind, Choice) and kind.role == "label_noise":
-        return _label_noises(node, kind, key, variables)
+        return _label_noises(node, kind, key)
     if isinstance(kind, Choice) and kind.role == "transform":
         return _transforms(node, key)
     if isinstance(kind, Choice) and kind.role == "rule":
@@ -247,9 +247,7 @@ def _reads_the_point(node: Node, further: tuple[str, ...]) -> bool:
     return bool(re.search(rf"(?i)\b({'|'.join([r'x[0-9]*', *further])})\b", node.text))
 
 
-def _label_noises(
-    node: Node, kind: Choice, key: str, variables: tuple[str, ...]
-) -> Sequence[object]:
+def _label_noises(node: Node, kind: Choice, key: str) -> Sequence[object]:
     """A number, a mapping from the true class to a number, or a formula."""
     assert kind.number
     given, further = node.value if isinstance(node.value, dict) else {}, ("y", "eta")

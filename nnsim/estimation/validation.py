@@ -83,8 +83,8 @@ def answers_at_training(
 
 
 def _refitted(problem: Problem, training: Points, sample: Sample) -> Iterator[Floats]:
+    sample = replace(sample, wants_shares=problem.wants_shares)
     for number, (held, rest) in enumerate(split(training, problem.folds)):
-        sample = replace(sample, wants_shares=problem.wants_shares)
         fold = replace(sample, streams=sample.streams.branch("fold", number), test=held, given=rest)
         yield _result(loop.answer_at(_fitted_to(problem, len(rest.x)), as_drawn(problem), fold))
 

@@ -85,17 +85,7 @@ def tables(
         scores = experiment.scores(cells, rows, summary)
         pairs = Pairs(scores, is_reversed)
     if asked.baselines:
-        lines = (
-            [
-                {
-                    "baseline_cell": labels[asked.baselines[i]],
-                    **_contrast(pairs, i, asked.baselines[i]),
-                }
-            ]
-            if i in asked.baselines
-            else []
-            for i in range(len(labels))
-        )
+        lines = _contrasts(asked.baselines, pairs, labels)
         found["contrasts"] = tidy.table(CONTRASTS, identity, lines)
     if asked.groups:
         found["best"] = _best(asked, pairs, declaration.table("best"), identity, summary)
@@ -121,6 +111,16 @@ def _contrast(pairs: Pairs, own: int, baseline: int) -> tidy.Line:
         "excess_ratio": pairs.excess_ratio(own, baseline),
         "replicates": pairs.replicates(own, baseline),
     }
+
+
+def _contrasts(
+    baselines: Mapping[int, int], pairs: Pairs, labels: Sequence[str]
+) -> Iterator[list[tidy.Line]]:
+    for position in range(len(labels)):
+        if (baseline := baselines.get(position)) is None:
+            yield []
+        else:
+            yield [{"baseline_cell": labels[baseline], **_contrast(pairs, position, baseline)}]
 
 
 def _best_contrasts(

@@ -116,7 +116,7 @@ class RuleCell(FamilyCell, ABC):
         super().__post_init__()
         if not self._has_task or self.splits > self.m:
             return
-        marginal, d = self.task.training.population.marginal, self.d
+        marginal, d = self.training_marginal, self.d
         rule = self.rule.for_data(self.truth.target, marginal.dimension(d) or d)
         rule = rule.for_loss(self.task.loss)
         rule = rule.for_sources(tuple((one.name, one.m) for one in self.task.sources))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -216,6 +216,10 @@ class _Pooled(Distribution):
     def class_count(self) -> int:
         return self.sources[0].population.class_count
 
+    @cached_property
+    def _has_one_labelling(self) -> bool:
+        return have_one_labelling(self.sources)
+
     @property
     def _has_one_marginal(self) -> bool:
         return len({source.population.marginal for source in self._used}) == 1
@@ -228,7 +232,7 @@ class _Pooled(Distribution):
     def conditional_mean(self, x: Floats) -> Floats:
         """Of a point that is known to lie at x, but not from which source."""
         assert isinstance(self.marginal, PooledMarginal)
-        if have_one_labelling(self.sources):
+        if self._has_one_labelling:
             return self._used[0].noisy(self._used[0].population.conditional_mean(x))
         if self._has_one_marginal:
             sizes = np.array([source.m for source in self._used], float)
